@@ -1,0 +1,1 @@
+"""BrainWeb, the built-in atlas and tissue tables."""

@@ -1,0 +1,32 @@
+"""The `mrdesign` command: its subcommands, and how failures reach the user."""
+
+import signal
+import sys
+
+import typer
+
+from mrdesign.core.errors import InputError, MrdesignError
+
+app = typer.Typer(
+    help="Design MRI acquisition schedules and sequences, and hand over files for the scanner.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line. What the user can mend gets a message and an exit status, not a traceback."""
+    # A scheduler's or `kill`'s polite stop unwinds as Ctrl-C does, so runs are marked and drafts removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="mrdesign")
+    except (MrdesignError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", InputError.exit_status))

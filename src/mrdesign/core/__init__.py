@@ -1,0 +1,1 @@
+"""Errors, preset look-up, atomic output and the cache."""

@@ -1,0 +1,1 @@
+"""Lightning and ONNX plumbing, shared by the estimator and the surrogate."""

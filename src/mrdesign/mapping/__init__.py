@@ -1,0 +1,1 @@
+"""Images in, onnxruntime, maps out. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Signal models: arrays in, arrays out, no I/O."""

@@ -1,0 +1,1 @@
+"""Hardware limits and Pulseq writing, for schedules and sequences alike."""

@@ -1,0 +1,1 @@
+"""Acquisition schedules, learned together with the network that turns their scans into maps."""

@@ -1,0 +1,1 @@
+"""Imaging sequences: timing, simulation, metrics, surrogate, search and repair."""

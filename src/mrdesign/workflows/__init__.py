@@ -1,0 +1,1 @@
+"""One file per job. The only layer that knows MLflow, Optuna and Dask, or writes results."""

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import mrdesign  # noqa: F401  (switches telemetry off before any test imports a dependency)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache_and_run_store(tmp_path_factory):
+    """Tests never see the user's cache, BrainWeb folder or runs."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MRDESIGN_CACHE", str(home / "cache"))
+        patch.delenv("BRAINWEB_DIR", raising=False)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.chdir(home)
+        yield home
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of outside data, which the project may not redistribute."""
+    folder = os.environ.get("MRDESIGN_TEST_DATA")
+    if not folder:
+        skip = pytest.fail if os.environ.get("MRDESIGN_NO_SKIPS") else pytest.skip
+        skip("MRDESIGN_TEST_DATA does not name the folder of outside data")
+    return Path(folder)
