@@ -1,0 +1,130 @@
+"""A problem: what to measure, with which controls, under what noise and budget."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
+
+from mrdesign.formats.settings import Settings
+
+MAX_ACQUISITIONS = 500
+MAX_CANDIDATES = 5_000
+
+# Names become file names, column names and ONNX inputs.
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Role = Literal["estimate", "known", "nuisance", "fixed"]
+
+
+class Parameter(Settings):
+    """A tissue or field property: a `value` if it is fixed, and otherwise uniform from `low` to `high`."""
+
+    role: Role
+    low: float | None = None
+    high: float | None = None
+    value: float | None = None
+    step: PositiveFloat | None = Field(None, description="Grid of a recipe's finite tissue set.")
+    weight: PositiveFloat = Field(1.0, description="Share of the loss, if it is estimated.")
+
+    @model_validator(mode="after")
+    def _has_what_its_role_needs(self) -> Self:
+        if self.role == "fixed":
+            if self.value is None:
+                raise ValueError("a fixed parameter needs a 'value'.")
+        elif self.low is None or self.high is None:
+            raise ValueError(f"role '{self.role}' needs 'low' and 'high'.")
+        elif self.low >= self.high:
+            raise ValueError(f"'low' ({self.low:g}) must be below 'high' ({self.high:g}).")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and highest value that it takes."""
+        low, high = (self.value, self.value) if self.role == "fixed" else (self.low, self.high)
+        assert low is not None
+        assert high is not None
+        return low, high
+
+
+class Control(Settings):
+    """The settings that the scanner offers for one control: `low` to `high` in steps of `step`."""
+
+    low: float
+    high: float
+    step: PositiveFloat
+
+    @model_validator(mode="after")
+    def _is_a_grid(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"'low' ({self.low:g}) must not be above 'high' ({self.high:g}).")
+        if (self.high - self.low) / self.step >= MAX_CANDIDATES:
+            raise ValueError(f"this grid has over {MAX_CANDIDATES} candidates. Choose a larger 'step'.")
+        return self
+
+    @property
+    def candidates(self) -> tuple[float, ...]:
+        """Every value on the grid, in rising order."""
+        count = math.floor((self.high - self.low) / self.step + 1e-6) + 1
+        return tuple(float(f"{self.low + index * self.step:.12g}") for index in range(count))
+
+
+class Noise(Settings):
+    """Noise on the signals, in units of S0, and relative noise on the controls (the paper's equation 5)."""
+
+    signal: float = Field(0.01, ge=0, le=1)
+    signal_max: float | None = Field(None, le=1, description="If given, levels range from `signal` to this.")
+    control: float | None = Field(None, ge=0, le=0.2, description="Follows `signal` unless given.")
+    kind: Literal["gaussian", "rician"] = "gaussian"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.signal_max is not None and self.signal_max < self.signal:
+            raise ValueError(f"'signal_max' ({self.signal_max:g}) is below 'signal' ({self.signal:g}).")
+        return self
+
+    @property
+    def control_level(self) -> float:
+        """The relative noise on each control."""
+        return self.signal if self.control is None else self.control
+
+
+class Budget(Settings):
+    """What a schedule may spend."""
+
+    max_scan_seconds: NonNegativeFloat | None = None
+    max_rf_load_ut2: NonNegativeFloat | None = None
+
+
+class Problem(Settings):
+    """Everything that defines a design task. `docs/problems.md` describes each key."""
+
+    name: str = "problem"
+    description: str = ""
+    model: str
+    model_options: dict[str, Any] = Field(default_factory=dict)
+    parameters: dict[Name, Parameter]
+    controls: dict[Name, Control] = Field(min_length=1)
+    acquisitions: int = Field(10, ge=1, le=MAX_ACQUISITIONS)
+    noise: Noise = Noise()
+    normalisation: Literal["s0", "noisy_s0", "unit_length"] = "s0"
+    budget: Budget = Budget()
+    scanner: str | None = None
+    phantom: dict[Name, dict[Name, float]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_removed_parameters(cls, data: Any) -> Any:
+        """A problem that extends another removes a parameter with `name: null`."""
+        if isinstance(data, dict) and isinstance(data.get("parameters"), dict):
+            kept = {name: value for name, value in data["parameters"].items() if value is not None}
+            return data | {"parameters": kept}
+        return data
+
+    @model_validator(mode="after")
+    def _estimates_something(self) -> Self:
+        if not self.named("estimate"):
+            raise ValueError("no parameter has the role 'estimate'.")
+        return self
+
+    def named(self, *roles: Role) -> tuple[str, ...]:
+        """The parameters with each of `roles` in turn, in the problem's order."""
+        return tuple(name for role in roles for name, spec in self.parameters.items() if spec.role == role)

@@ -1,0 +1,98 @@
+"""Finding a problem's signal model, and checking that the problem suits it."""
+
+import sys
+from types import ModuleType
+
+from mrdesign.core.cache import fingerprint
+from mrdesign.core.errors import InputError, did_you_mean
+from mrdesign.formats.problem import Parameter, Problem
+from mrdesign.formats.settings import Draft
+from mrdesign.physics.model import SignalModel
+from mrdesign.physics.two_pool_paper import TwoPoolPaper
+
+BUILT_IN: dict[str, type[SignalModel]] = {
+    "two-pool-paper": TwoPoolPaper,
+}
+
+
+def build_model(problem: Problem, source: str | None = None) -> SignalModel:
+    """The problem's model with its options set. `source` is the text of a user's `file.py:Class` model."""
+    if source is not None:
+        cls = _user_class(problem.model, source)
+    elif problem.model.lower() in BUILT_IN:
+        cls = BUILT_IN[problem.model.lower()]
+    else:
+        raise InputError(
+            f"{problem.name}: unknown model '{problem.model}'. {did_you_mean(problem.model, BUILT_IN)} "
+            "Name a model of your own as file.py:Class."
+        )
+    return Draft(problem.model_options, {(): f"{problem.name}: model_options"}).validate(cls)
+
+
+def complete_problem(problem: Problem, model: SignalModel) -> Problem:
+    """`problem` with the model's defaults as fixed parameters, once its names and ranges suit the model."""
+    allowed = (*model.parameters, *model.alternatives)
+    for kind, names, choices in [
+        ("parameter", problem.parameters, allowed),
+        ("control", problem.controls, model.controls),
+        *(
+            (f"parameter for phantom.{tissue},", values, allowed)
+            for tissue, values in problem.phantom.items()
+        ),
+    ]:
+        for name in names:
+            if name not in choices:
+                raise InputError(f"{problem.name}: unknown {kind} '{name}'. {did_you_mean(name, choices)}")
+
+    given = set(problem.parameters)
+    for alternative, name in model.alternatives.items():
+        if {alternative, name} <= given:
+            raise InputError(f"{problem.name}: give {alternative} or {name}, not both.")
+        if alternative in given:
+            given.add(name)
+    given |= {*model.defaults, *problem.controls}
+    if missing := [name for name in (*model.parameters, *model.controls) if name not in given]:
+        raise InputError(f"{problem.name}: model '{problem.model}' also needs {', '.join(missing)}.")
+
+    for name, parameter in problem.parameters.items():
+        check_limits(model, name, *parameter.bounds, where=problem.name)
+    for name, control in problem.controls.items():
+        check_limits(model, name, control.low, control.high, where=problem.name)
+    defaults = {
+        name: Parameter(role="fixed", value=value)
+        for name, value in model.defaults.items()
+        if name not in problem.parameters
+    }
+    controls = {name: problem.controls[name] for name in model.controls}
+    return problem.replace(parameters=problem.parameters | defaults, controls=controls)
+
+
+def check_limits(model: SignalModel, name: str, low: float, high: float, where: str) -> None:
+    """Refuse values of a parameter or control that it cannot physically take."""
+    lowest, highest = model.limits.get(name, (low, high))
+    if low < lowest or high > highest:
+        raise InputError(
+            f"{where}: {name} reaches {low if low < lowest else high:g}, but must lie from {lowest:g} to "
+            f"{highest:g}. Is it in the unit that its name gives?"
+        )
+
+
+def _user_class(reference: str, source: str) -> type[SignalModel]:
+    file, _, name = reference.rpartition(":")
+    # pydantic resolves annotations through `sys.modules`.
+    module = ModuleType(f"mrdesign_user_model_{fingerprint(source)}")
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, file, "exec"), module.__dict__)
+    except Exception as error:
+        raise InputError(f"{file} could not be loaded: {type(error).__name__}: {error}") from error
+    cls = getattr(module, name, None)
+    if not (isinstance(cls, type) and issubclass(cls, SignalModel)):
+        raise InputError(f"{file} has no class '{name}' that derives from mrdesign.SignalModel.")
+    lacking = [
+        *cls.__abstractmethods__,
+        *(key for key in ("parameters", "controls") if not hasattr(cls, key)),
+    ]
+    if lacking:
+        raise InputError(f"{file}: class {name} must define {' and '.join(lacking)}.")
+    return cls
