@@ -19,6 +19,7 @@ _MODULE_OF = {
     "InfeasibleError": "core.errors",
     "InputError": "core.errors",
     "SignalModel": "physics.model",
+    "brainweb": "workflows.brainweb",
 }
 
 

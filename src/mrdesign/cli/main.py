@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from mrdesign.cli import brainweb
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("brainweb")(brainweb.command)
 
 
 @app.callback()

@@ -1,0 +1,32 @@
+"""Which head a command uses. Nothing here touches the network."""
+
+from pathlib import Path
+
+from mrdesign.anatomy.head import DESCRIPTION_FILE, Anatomy
+from mrdesign.core.cache import cache_root, cached_folder
+
+# Raise the number when the atlas is built differently, so that old caches are passed over.
+_ATLAS_KEY = "atlas-1"
+
+
+def brainweb_folder() -> Path:
+    """Where `mrdesign brainweb` leaves BrainWeb for the other commands to find."""
+    return cache_root() / "anatomy" / "brainweb"
+
+
+def load_anatomy(source: str | Path | None = None) -> Anatomy:
+    """The head in a folder that `mrdesign brainweb --out` wrote, or the built-in one, called "atlas".
+
+    Without a `source`, it is BrainWeb once that is prepared, and otherwise the atlas.
+    """
+    if source is None:
+        source = brainweb_folder() if (brainweb_folder() / DESCRIPTION_FILE).is_file() else "atlas"
+    if isinstance(source, str) and source.lower() == "atlas":
+        return Anatomy.open(cached_folder("anatomy", _ATLAS_KEY, _build_atlas))
+    return Anatomy.open(Path(source))
+
+
+def _build_atlas(folder: Path) -> None:
+    from mrdesign.anatomy.atlas import write_atlas  # SciPy is imported only on first use
+
+    write_atlas(folder)
