@@ -1,0 +1,18 @@
+# A conservative whole-body 3 T scanner. To describe yours, write `extends: default` and the keys that differ.
+field_t: 3.0
+max_gradient_mt_per_m: 28      # on each axis
+max_slew_t_per_m_per_s: 120    # on each axis
+max_b1_ut: 15                  # peak
+max_b1rms_ut: 3.2              # over any 10 s
+max_rf_duration_ms: 100        # of one pulse
+max_rf_duty: 0.5               # share of any 10 s with the transmitter on
+forbidden_echo_spacings_ms: [] # EPI acoustic resonances, such as [[0.42, 0.48], [0.78, 0.92]]
+gradient_raster_us: 10
+block_raster_us: 10
+rf_raster_us: 1
+adc_raster_us: 0.1
+rf_dead_time_us: 100
+rf_ringdown_us: 60
+adc_dead_time_us: 20
+adc_samples_divisor: 4
+pulseq_version: "1.4"          # interpreters for 1.5 read 1.4 too
