@@ -6,12 +6,19 @@ from types import ModuleType
 from mrdesign.core.cache import fingerprint
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.formats.problem import Parameter, Problem
+from mrdesign.formats.saturation import Protocol
 from mrdesign.formats.settings import Draft
+from mrdesign.physics.cest import Cest
+from mrdesign.physics.ivim import Ivim
 from mrdesign.physics.model import SignalModel
+from mrdesign.physics.two_pool import TwoPool
 from mrdesign.physics.two_pool_paper import TwoPoolPaper
 
 BUILT_IN: dict[str, type[SignalModel]] = {
     "two-pool-paper": TwoPoolPaper,
+    "two-pool": TwoPool,
+    "cest": Cest,
+    "ivim": Ivim,
 }
 
 
@@ -26,7 +33,10 @@ def build_model(problem: Problem, source: str | None = None) -> SignalModel:
             f"{problem.name}: unknown model '{problem.model}'. {did_you_mean(problem.model, BUILT_IN)} "
             "Name a model of your own as file.py:Class."
         )
-    return Draft(problem.model_options, {(): f"{problem.name}: model_options"}).validate(cls)
+    options = problem.model_options
+    if issubclass(cls, Protocol):
+        options = {"s0_scan": Protocol.of(problem).s0_scan} | options
+    return Draft(options, {(): f"{problem.name}: model_options"}).validate(cls)
 
 
 def complete_problem(problem: Problem, model: SignalModel) -> Problem:

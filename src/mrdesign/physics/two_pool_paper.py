@@ -1,75 +1,51 @@
 """The GLOAS paper's closed form for two-pool magnetisation transfer (its equations 17 to 23)."""
 
 import math
-from collections.abc import Mapping
-from typing import ClassVar
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
-from mrdesign.physics.model import Named, SignalModel
+from mrdesign.formats.saturation import Protocol
+from mrdesign.physics.line_shapes import absorption
+from mrdesign.physics.model import Named
+from mrdesign.physics.saturation import SaturationModel, water_t2_s
+
+# The authors' rounded constants.
+_HZ_PER_PPM_AT_3T = 128.0
+_HZ_PER_UT = 42.56
 
 
-def absorption_rate(omega1_squared: Tensor, offset: Tensor, t2_s: Tensor) -> Tensor:
-    """Saturation rate of a Lorentzian pool, in 1/s (Henkelman 1993).
-
-    The amplitude and `offset` are in rad/s. All arguments broadcast.
-    """
-    return omega1_squared * t2_s / (1 + (offset * t2_s).square())
-
-
-class TwoPoolPaper(SignalModel):
+class TwoPoolPaper(SaturationModel):
     """Water and a Lorentzian semisolid pool, under continuous saturation.
 
     It keeps only the slow exchange mode and recovers water with its own T1, so each scan stands alone.
     The constants that the paper leaves out are those of its authors' LOAS release (Kang et al. 2022).
     """
 
-    parameters = ("kmw_hz", "m0m_percent", "t2m_us", "t1w_s", "t1w_over_t2w", "t1m_s", "b1_scale", "b0_ppm")
-    controls = ("b1_ut", "offset_ppm", "tsat_s", "td_s")
-    defaults: ClassVar[Mapping[str, float]] = {"t1m_s": 1.0, "b1_scale": 1.0, "b0_ppm": 0.0}
-    alternatives: ClassVar[Mapping[str, str]] = {"t2w_s": "t1w_over_t2w"}
-    limits: ClassVar[Mapping[str, tuple[float, float]]] = {
-        "kmw_hz": (0, 1000),
-        "m0m_percent": (0, 100),
-        "t2m_us": (0.1, 1000),
-        "t1w_s": (0.01, 20),
-        "t2w_s": (0.001, 5),
-        "t1w_over_t2w": (0.5, 500),
-        "t1m_s": (0.01, 20),
-        "b1_scale": (0, 3),
-        "b0_ppm": (-5, 5),
-        "b1_ut": (0, 50),
-        "offset_ppm": (-1000, 1000),
-        "tsat_s": (0, 60),
-        "td_s": (0, 60),
-    }
+    field_t: float = Field(3.0, ge=0.01, le=30)
 
-    hz_per_ppm: PositiveFloat = 128.0
-    hz_per_ut: PositiveFloat = 42.56
+    @property
+    def protocol(self) -> Protocol:
+        return Protocol(field_t=self.field_t, spoiler_s=0)
 
     def signal(self, tissue: Named, scans: Named) -> Tensor:
-        kmw, t1w = tissue["kmw_hz"], tissue["t1w_s"]
-        t2w = tissue["t2w_s"] if "t2w_s" in tissue else t1w / tissue["t1w_over_t2w"]
+        kmw, t1w, t2w = tissue["kmw_hz"], tissue["t1w_s"], water_t2_s(tissue)
         kwm = kmw * tissue["m0m_percent"] / 100
         r1w, r1m = 1 / t1w, 1 / tissue["t1m_s"]
-        omega1_squared = (scans["b1_ut"] * (2 * math.pi * self.hz_per_ut * tissue["b1_scale"])).square()
-        offset = (scans["offset_ppm"] - tissue["b0_ppm"]) * (2 * math.pi * self.hz_per_ppm)
+        omega1_squared = (scans["b1_ut"] * (2 * math.pi * _HZ_PER_UT * tissue["b1_scale"])).square()
+        offset = (scans["offset_ppm"] - tissue["b0_ppm"]) * (
+            2 * math.pi * _HZ_PER_PPM_AT_3T * self.field_t / 3
+        )
 
-        semisolid_loss = r1m + absorption_rate(omega1_squared, offset, tissue["t2m_us"] * 1e-6)
+        semisolid_loss = r1m + omega1_squared * absorption("lorentzian", offset, tissue["t2m_us"] * 1e-6)
         alpha = semisolid_loss + kmw
-        beta = (r1w + kwm) + absorption_rate(omega1_squared, offset, t2w)
+        beta = (r1w + kwm) + omega1_squared * absorption("lorentzian", offset, t2w)
         slow_rate = (torch.sqrt((alpha - beta).square() + 4 * kmw * kwm) - alpha - beta) / 2
 
         exchange = kwm * t1w
-        direct = 1 + omega1_squared / offset.square() * (t1w / t2w)
+        # The floor keeps 0/0 out of an unsaturated scan written at zero offset.
+        direct = 1 + omega1_squared / offset.square().clamp(min=1e-6) * (t1w / t2w)
         steady = (r1m * exchange + alpha) / (exchange * semisolid_loss + alpha * direct)
         recovered = 1 - torch.exp(scans["td_s"] * -r1w)
         return (recovered - steady) * torch.exp(slow_rate * scans["tsat_s"]) + steady
-
-    def scan_seconds(self, scans: Named) -> Tensor:
-        return scans["tsat_s"] + scans["td_s"]
-
-    def rf_energy(self, scans: Named) -> Tensor:
-        return scans["b1_ut"].square() * scans["tsat_s"]

@@ -1,0 +1,29 @@
+"""Intravoxel incoherent motion: diffusion in tissue, and pseudo-diffusion of the blood in it."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from mrdesign.physics.model import Named, SignalModel
+
+
+class Ivim(SignalModel):
+    """S/S0 = f·exp(−b·D*) + (1 − f)·exp(−b·D), as OSIPI's reference vectors define it."""
+
+    parameters = ("d_um2_per_ms", "f_percent", "dstar_um2_per_ms")
+    controls = ("b_s_per_mm2",)
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "d_um2_per_ms": (0.01, 10),
+        "f_percent": (0, 100),
+        "dstar_um2_per_ms": (1, 2000),
+        "b_s_per_mm2": (0, 20_000),
+    }
+
+    def signal(self, tissue: Named, scans: Named) -> Tensor:
+        minus_b = scans["b_s_per_mm2"] * -1e-3
+        # The cap keeps denormal numbers, which are slow, out of everything downstream.
+        blood = torch.exp((minus_b * tissue["dstar_um2_per_ms"]).clamp(min=-40))
+        cells = torch.exp(minus_b * tissue["d_um2_per_ms"])
+        return cells.addcmul(blood - cells, tissue["f_percent"] / 100)

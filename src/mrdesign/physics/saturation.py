@@ -1,0 +1,92 @@
+"""What all saturation models share: their controls, their timing and their pulse trains."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+
+from mrdesign.formats.saturation import SATURATION_CONTROLS, Protocol
+from mrdesign.physics.model import Named, SignalModel
+
+
+class PulseTrain(NamedTuple):
+    """Each scan's block pulses, as (..., N). Tsat runs from the first one's start to the last one's end."""
+
+    pulses: Tensor
+    pulse_s: Tensor
+    gap_s: Tensor
+    peak_b1_ut: Tensor
+
+
+def pulse_train(protocol: Protocol, scans: Named) -> PulseTrain:
+    """The fewest equal pulses that fill Tsat at the duty cycle, with `b1_ut` as their RMS over Tsat.
+
+    Any Tsat can be played, since the pulses shorten to fit it. That also gives Tsat its gradient.
+    """
+    tsat_s = scans["tsat_s"]
+    if protocol.max_pulse_s is None:
+        return PulseTrain(torch.ones_like(tsat_s), tsat_s, torch.zeros_like(tsat_s), scans["b1_ut"])
+    duty = protocol.duty_cycle
+    # The allowance makes single and double precision agree where full pulses fill Tsat exactly.
+    pulses = (tsat_s.detach() * (duty / protocol.max_pulse_s) + (1 - duty - 1e-4)).ceil().clamp(min=1)
+    pulse_lengths = (pulses - (1 - duty)) / duty
+    pulse_s = tsat_s / pulse_lengths
+    return PulseTrain(
+        pulses, pulse_s, pulse_s * (1 / duty - 1), scans["b1_ut"] * (pulse_lengths / pulses).sqrt()
+    )
+
+
+class SaturationModel(SignalModel):
+    """Water and a semisolid pool, with scans that each recover for Td and then saturate for Tsat."""
+
+    parameters: ClassVar[tuple[str, ...]] = (
+        "kmw_hz",
+        "m0m_percent",
+        "t2m_us",
+        "t1w_s",
+        "t1w_over_t2w",
+        "t1m_s",
+        "b1_scale",
+        "b0_ppm",
+    )
+    controls = SATURATION_CONTROLS
+    defaults: ClassVar[Mapping[str, float]] = {"t1m_s": 1.0, "b1_scale": 1.0, "b0_ppm": 0.0}
+    alternatives: ClassVar[Mapping[str, str]] = {"t2w_s": "t1w_over_t2w"}
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "kmw_hz": (0, 1000),
+        "m0m_percent": (0, 100),
+        "t2m_us": (0.1, 1000),
+        "t1w_s": (0.01, 20),
+        "t2w_s": (0.001, 5),
+        "t1w_over_t2w": (0.5, 500),
+        "t1m_s": (0.01, 20),
+        "b1_scale": (0, 3),
+        "b0_ppm": (-5, 5),
+        "b1_ut": (0, 50),
+        "offset_ppm": (-1000, 1000),
+        "tsat_s": (0, 60),
+        "td_s": (0, 60),
+    }
+
+    @property
+    @abstractmethod
+    def protocol(self) -> Protocol:
+        """How a scanner plays this model's schedules."""
+
+    def scan_seconds(self, scans: Named) -> Tensor:
+        return scans["tsat_s"] + scans["td_s"]
+
+    def rf_energy(self, scans: Named) -> Tensor:
+        return scans["b1_ut"].square() * scans["tsat_s"]
+
+    def overhead_seconds(self, acquisitions: int) -> float:
+        protocol = self.protocol
+        readouts_s = (acquisitions + protocol.s0_scan) * (protocol.spoiler_s + protocol.readout_s)
+        return readouts_s + protocol.s0_scan * protocol.s0_recovery_s
+
+
+def water_t2_s(tissue: Named) -> Tensor:
+    """T2w, from whichever of its two forms the problem gives."""
+    return tissue["t2w_s"] if "t2w_s" in tissue else tissue["t1w_s"] / tissue["t1w_over_t2w"]
