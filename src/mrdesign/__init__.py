@@ -20,6 +20,8 @@ _MODULE_OF = {
     "InputError": "core.errors",
     "SignalModel": "physics.model",
     "brainweb": "workflows.brainweb",
+    "map": "workflows.map",
+    "ui": "workflows.ui",
 }
 
 

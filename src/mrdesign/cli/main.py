@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb
+from mrdesign.cli import brainweb, map, ui
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -15,7 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("map")(map.command)
 app.command("brainweb")(brainweb.command)
+app.command("ui")(ui.command)
 
 
 @app.callback()

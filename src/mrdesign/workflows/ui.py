@@ -1,0 +1,26 @@
+"""The MLflow UI on this folder's runs."""
+
+import os
+import subprocess
+import sys
+
+from mrdesign.core.errors import MrdesignError
+from mrdesign.workflows.run_store import open_store
+
+
+def ui(port: int = 5000) -> None:
+    """Serve the runs at http://127.0.0.1:`port` until interrupted."""
+    store = open_store()
+    if store.uri.startswith(("http://", "https://")):
+        print(f"The runs are already served at {store.uri}")
+        return
+    print(f"Serving the runs at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    options = ["--backend-store-uri", store.uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # MLflow's background job runner, which we never use, takes half a minute and 2 GB.
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen([sys.executable, "-m", "mlflow", "ui", *options], env=environment) as server:
+        try:
+            if server.wait():
+                raise MrdesignError(f"The MLflow UI stopped. If port {port} is taken, choose another --port.")
+        finally:
+            server.terminate()
