@@ -1,0 +1,33 @@
+extends: mt-scanner
+description: >-
+  Amide proton transfer at 3 T: water, amide and semisolid pools, with the pulses and readout of mt-scanner.
+  It needs maps of T1, T2, B0 and B1.
+model: cest
+model_options: {solute_offset_ppm: 3.5}
+
+# The amide ranges surround the values in the pulseq-cest library: ksw from 30 Hz (van Zijl 2018) to 360 Hz
+# (Heo 2019), M0s from 0.065% (van Zijl) to 0.19% (Heo), and T2s from 2.5 ms (Heo) to 100 ms (van Zijl).
+parameters:
+  ksw_hz: {role: estimate, low: 20, high: 400}
+  m0s_percent: {role: estimate, low: 0.03, high: 0.5}
+  t1s_s: {role: fixed, value: 1.3}
+  t2s_s: {role: nuisance, low: 0.0025, high: 0.1}
+  t2m_us: {role: nuisance, low: 8, high: 12}
+  t1w_s: {role: known}
+  t2w_s: {role: known}
+  b1_scale: {low: 0.7, high: 1.3}
+  b0_ppm: {low: -0.5, high: 0.5}
+controls:
+  b1_ut: {high: 4}
+  offset_ppm: {low: 3, high: 30, step: 0.25}  # the far side of water holds NOE pools, which the model lacks
+  tsat_s: {low: 0.5, step: 0.1}
+  td_s: {low: 0.5, high: 5, step: 0.1}
+
+acquisitions: 16
+noise: {signal: 0.005}
+
+# Amide in white matter: Heo et al. 2019. In grey matter: van Zijl et al. 2018.
+phantom:
+  white_matter: {ksw_hz: 162, m0s_percent: 0.19, t2s_s: 0.0025}
+  grey_matter: {ksw_hz: 30, m0s_percent: 0.065, t2s_s: 0.1}
+  csf: {ksw_hz: 30, m0s_percent: 0, t2s_s: 0.1}

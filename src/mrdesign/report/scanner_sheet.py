@@ -1,0 +1,102 @@
+"""The sheet to take to the scanner: all that `schedule.seq` leaves to the operator."""
+
+from mrdesign.formats.problem import Problem
+from mrdesign.formats.saturation import Protocol
+from mrdesign.formats.schedule import Schedule
+from mrdesign.formats.units import label
+from mrdesign.physics.model import SignalModel
+from mrdesign.physics.saturation import SaturationModel, pulse_train
+from mrdesign.report.page import Block, Caution, Heading, Table, Text
+from mrdesign.scanner.schedule_limits import SHORTEST_SPOILER_S, as_scans
+
+_MEANING_OF_MAP = {
+    "b1_scale": "the actual over the nominal flip angle",
+    "b0_ppm": "water's frequency minus the scanner's, under the same shim",
+    "t1w_s": "T1 of free water",
+    "t2w_s": "T2 of free water",
+}
+
+
+def scanner_sheet(problem: Problem, model: SignalModel, schedule: Schedule) -> list[Block]:
+    """The total time, the readout, the order of the volumes and the maps to acquire, for any model."""
+    protocol = model.protocol if isinstance(model, SaturationModel) else None
+    has_s0 = protocol.s0_scan if protocol else problem.normalisation != "unit_length"
+    blocks: list[Block] = [Heading("At the scanner"), Text(_time(model, schedule, has_s0))]
+    if protocol:
+        blocks.append(Text(_readout(protocol)))
+    blocks += [
+        Text("Acquire the volumes in this order, with one receiver gain and one shim, and keep them in it."),
+        _volumes(schedule, protocol, has_s0),
+    ]
+    if not has_s0 and problem.normalisation != "unit_length":
+        blocks.append(Caution("S0 is not among these volumes. Acquire it on its own, fully relaxed."))
+    return blocks + _maps(problem)
+
+
+def _time(model: SignalModel, schedule: Schedule, has_s0: bool) -> str:
+    scans = len(next(iter(schedule.values())))
+    volumes = f"{scans + has_s0} volumes" + (", S0 first" if has_s0 else "")
+    seconds = model.scan_seconds(as_scans(schedule))
+    if seconds is None:
+        return f"The scan has {volumes}."
+    scan_s, overhead_s = float(seconds.sum()), model.overhead_seconds(scans)
+    rest = "readouts and the S0 scan" if has_s0 else "readouts"
+    return (
+        f"The scan has {volumes}, and takes {scan_s + overhead_s:.1f} s: "
+        f"{scan_s:.1f} s for the schedule and {overhead_s:.1f} s for {rest}."
+    )
+
+
+def _readout(protocol: Protocol) -> str:
+    text = f"Each volume needs a single-shot readout, such as EPI, with one {protocol.readout_flip_deg:g}° excitation"
+    if protocol.readout_pulse_s:
+        text += f" that has the energy of a {1e3 * protocol.readout_pulse_s:g} ms block pulse"
+    if protocol.spoiler_s < SHORTEST_SPOILER_S:
+        text += ", and a spoiler before it"
+    if protocol.readout_s:
+        text += f". From the start of that pulse to the end of its last spoiler, it must last {1e3 * protocol.readout_s:g} ms"
+    else:
+        text += ". The problem gives it no time, so shorten each Td by its real duration"
+    return (
+        f"{text}. Magnetisation carries from one volume to the next, so add no dummy scans, pauses or further "
+        "pulses. For another readout, change model_options and train again."
+    )
+
+
+def _volumes(schedule: Schedule, protocol: Protocol | None, has_s0: bool) -> Table:
+    header = [label(name) for name in schedule]
+    rows: list[list[object]] = [list(scan) for scan in zip(*schedule.values(), strict=True)]
+    s0: dict[str, object] = {}
+    if protocol:
+        s0 = {label("b1_ut"): 0, label("td_s"): protocol.s0_recovery_s}
+        header += ["pulses", "peak B1 (µT)"]
+        trains = zip(*(part.tolist() for part in pulse_train(protocol, as_scans(schedule))), strict=True)
+        for row, (pulses, pulse_s, _, peak_ut) in zip(rows, trains, strict=True):
+            row += (
+                [f"{pulses:.0f} × {1e3 * pulse_s:.1f} ms", peak_ut] if peak_ut * pulse_s else ["none", None]
+            )
+    named = [[f"scan {number}", *row] for number, row in enumerate(rows, start=1)]
+    if has_s0:
+        named.insert(0, ["S0", *map(s0.get, header)])
+    return Table(["volume", "holds", *header], [[number, *row] for number, row in enumerate(named, start=1)])
+
+
+def _maps(problem: Problem) -> list[Block]:
+    blocks: list[Block] = []
+    if known := problem.named("known"):
+        rows = [
+            [label(name), _MEANING_OF_MAP.get(name), *problem.parameters[name].bounds, f"--known {name}=FILE"]
+            for name in known
+        ]
+        blocks += [
+            Text("Acquire these maps too, in the same position. Their time is not counted above."),
+            Table(["map", "meaning", "lowest", "highest", "flag of mrdesign map"], rows),
+        ]
+    if "b1_scale" in problem.named("fixed"):
+        blocks.append(
+            Caution(
+                "This estimator assumes an exact B1, so it is biased on most measured data. "
+                "To scan, train with --problem mt-scanner or with --known b1_scale=LOW:HIGH."
+            )
+        )
+    return blocks

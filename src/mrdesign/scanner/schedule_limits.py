@@ -1,0 +1,112 @@
+"""Whether a scanner can play saturation schedules, for whole batches of them and without building a file."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from mrdesign.core.errors import InputError
+from mrdesign.formats.saturation import Protocol
+from mrdesign.formats.scanner import Scanner
+from mrdesign.formats.schedule import Schedule
+from mrdesign.physics.model import Named, SignalModel
+from mrdesign.physics.saturation import PulseTrain, SaturationModel, pulse_train
+from mrdesign.scanner.rf_load import WINDOW_S, RfLoad
+
+SHORTEST_SPOILER_S = 0.001
+# Covers the shifts of pulses when their times are put on the scanner's raster.
+_WINDOW_MARGIN_S = 0.002
+
+
+def scanner_protocol(model: SignalModel, scanner: Scanner) -> Protocol:
+    """How `scanner` plays the model's schedules, or an `InputError` if the two do not belong together."""
+    if not isinstance(model, SaturationModel):
+        raise InputError(
+            "Only saturation schedules can be checked against a scanner and written as Pulseq. "
+            "Leave the scanner out, and enter the values of schedule.csv in the scanner's own sequence."
+        )
+    protocol = model.protocol
+    if not math.isclose(protocol.field_t, scanner.field_t, rel_tol=0.002):
+        raise InputError(
+            f"The problem is simulated at {protocol.field_t:g} T, but the scanner has {scanner.field_t:g} T. "
+            f"Set the problem's model_options.field_t to {scanner.field_t:g}, or name another scanner."
+        )
+    return protocol
+
+
+def scanner_excess(model: SignalModel, scanner: Scanner, scans: Named) -> Tensor:
+    """0 for each schedule that the scanner can play, and otherwise the sum of its relative excesses.
+
+    Each control has shape (..., N), and the result (...). It is differentiable.
+    """
+    peak_ut, longest_s, b1rms2, duty, gap_s = _demands(scanner_protocol(model, scanner), scans)
+    ratios = [
+        peak_ut / scanner.max_b1_ut,
+        longest_s * (1e3 / scanner.max_rf_duration_ms),
+        (b1rms2 / scanner.max_b1rms_ut**2).clamp(min=1).sqrt(),
+        duty / scanner.max_rf_duty,
+        2 - gap_s / _shortest_gap_s(scanner),
+    ]
+    # The allowance is for single precision, in which a 0.1 s pulse is longer than 100 ms.
+    return (torch.stack(ratios) - (1 + 1e-6)).clamp(min=0).sum(0).to(scans["b1_ut"].dtype)
+
+
+def scanner_faults(model: SignalModel, scanner: Scanner, schedule: Schedule) -> list[str]:
+    """A sentence for each of the scanner's limits that the schedule passes."""
+    protocol = scanner_protocol(model, scanner)
+    peak_ut, longest_s, b1rms2, duty, gap_s = map(float, _demands(protocol, as_scans(schedule)))
+    faults = RfLoad(peak_ut, longest_s, math.sqrt(b1rms2), duty).faults(scanner)
+    if gap_s < (shortest_s := _shortest_gap_s(scanner)):
+        faults.append(
+            f"a gap between pulses is {1e3 * gap_s:.3g} ms, below the {1e3 * shortest_s:.3g} ms that its spoiler needs"
+        )
+    return faults
+
+
+def as_scans(schedule: Schedule) -> Named:
+    """One schedule as tensors of shape (N,), in double precision."""
+    return {name: torch.tensor(values, dtype=torch.float64) for name, values in schedule.items()}
+
+
+def _shortest_gap_s(scanner: Scanner) -> float:
+    return SHORTEST_SPOILER_S + 1e-6 * (scanner.rf_dead_time_us + scanner.rf_ringdown_us) + 3 * scanner.tick_s
+
+
+def _demands(protocol: Protocol, scans: Named) -> tuple[Tensor, ...]:
+    """Peak B1, the longest pulse, mean B1² and duty over the worst 10 s, and the shortest gap. Each is (...)."""
+    controls = torch.broadcast_tensors(*(values.double() for values in scans.values()))
+    scans = dict(zip(scans, controls, strict=True))
+    train = pulse_train(protocol, scans)
+    on = (train.peak_b1_ut != 0) & (train.pulse_s > 0)
+    # Readouts count as no time, as in the Pulseq file. They can only thin the load out.
+    end_s = (scans["td_s"] + scans["tsat_s"] + protocol.spoiler_s).cumsum(-1)
+    b1rms2, duty = _worst_window(train, end_s - scans["tsat_s"], torch.stack([train.peak_b1_ut.square(), on]))
+    gap_s = torch.where(on & (train.pulses > 1), train.gap_s, WINDOW_S)
+    return (train.peak_b1_ut.abs() * on).amax(-1), (train.pulse_s * on).amax(-1), b1rms2, duty, gap_s.amin(-1)
+
+
+def _worst_window(train: PulseTrain, start_s: Tensor, levels: Tensor) -> Tensor:
+    """The largest mean over 10 s, (L, ...), of quantities that stand at `levels`, (L, ..., N), during pulses."""
+    pulses, pulse_s, period_s = (
+        part[..., None] for part in (train.pulses, train.pulse_s, train.pulse_s + train.gap_s)
+    )
+    slots = torch.arange(int(pulses.max()), device=pulses.device)
+    # Shorter trains are padded with pulses of no length, at their end.
+    begin = (start_s[..., None] + torch.minimum(slots * period_s, (pulses - 1) * period_s + pulse_s)).flatten(
+        -2
+    )
+    length = (pulse_s * (slots < pulses)).flatten(-2)
+    level = levels.repeat_interleave(len(slots), -1)
+    after = (level * length).cumsum(-1)
+    before = after - level * length
+
+    def total_at(time_s: Tensor) -> Tensor:
+        index = (torch.searchsorted(begin.detach(), time_s.detach(), right=True) - 1).clamp(min=0)
+        played = torch.minimum(time_s - begin.gather(-1, index), length.gather(-1, index)).clamp(min=0)
+        index = index.expand_as(level)
+        return before.gather(-1, index).addcmul(level.gather(-1, index), played)
+
+    # The worst window begins as a pulse begins, or ends as one ends.
+    window_s = WINDOW_S + _WINDOW_MARGIN_S
+    totals = torch.maximum(total_at(begin + window_s) - before, after - total_at(begin + length - window_s))
+    return totals.amax(-1) / WINDOW_S

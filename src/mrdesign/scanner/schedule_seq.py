@@ -1,0 +1,153 @@
+"""A saturation schedule as a Pulseq file, in the conventions of the pulseq-cest library.
+
+The file holds the preparation only. At each ADC block the pulseq-cest interpreter plays its own readout.
+"""
+
+import math
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import pypulseq as pp
+
+from mrdesign.core.errors import InfeasibleError
+from mrdesign.formats.saturation import HZ_PER_UT, Protocol
+from mrdesign.formats.scanner import Scanner
+from mrdesign.formats.schedule import Schedule
+from mrdesign.physics.model import SignalModel
+from mrdesign.physics.saturation import pulse_train
+from mrdesign.scanner.pulseq import pulseq_system, write_pulseq
+from mrdesign.scanner.schedule_limits import SHORTEST_SPOILER_S, as_scans, scanner_faults, scanner_protocol
+
+# Analysis programs know the unsaturated scan by this offset.
+_S0_OFFSET_PPM = -300.0
+_GAP_SPOILER_S = 0.005
+_ADC_S = 0.001
+# Each spoiler points another way than the last, so that it does not refocus what that one dephased.
+_SPOILER_DIRECTIONS = ((1, 1, 1), (-1, 1, 1), (-1, -1, 1), (1, -1, 1))
+
+
+def write_schedule_seq(path: Path, model: SignalModel, schedule: Schedule, scanner: Scanner) -> None:
+    """Write the saturation that `model` simulates, or raise `InfeasibleError` if the scanner cannot play it."""
+    if faults := scanner_faults(model, scanner, schedule):
+        raise InfeasibleError(f"The scanner cannot play this schedule: {'; '.join(faults)}.")
+    write_pulseq(schedule_sequence(scanner_protocol(model, scanner), schedule, scanner), scanner, path)
+
+
+def schedule_sequence(protocol: Protocol, schedule: Schedule, scanner: Scanner) -> pp.Sequence:
+    """The S0 scan and then each scan: Td, the pulses, a spoiler and an ADC block."""
+    if protocol.s0_scan:
+        s0 = {"b1_ut": 0.0, "offset_ppm": _S0_OFFSET_PPM, "tsat_s": 0.0, "td_s": protocol.s0_recovery_s}
+        schedule = {name: (s0[name], *values) for name, values in schedule.items()}
+    trains = zip(*(part.tolist() for part in pulse_train(protocol, as_scans(schedule))), strict=True)
+    writer = _Writer(scanner)
+    played = []
+    for (count, pulse_s, gap_s, peak_ut), offset_ppm, tsat_s, td_s in zip(
+        trains, schedule["offset_ppm"], schedule["tsat_s"], schedule["td_s"], strict=True
+    ):
+        # A pulse of no amplitude is a delay, which every reader understands.
+        pulses = int(count) if peak_ut and pulse_s >= scanner.tick_s else 0
+        writer.wait(td_s if pulses else td_s + tsat_s)
+        for pulse in range(pulses):
+            if pulse:
+                writer.spoil(gap_s, longest_s=_GAP_SPOILER_S)
+            writer.pulse(peak_ut, pulse_s, offset_ppm)
+        writer.spoil(protocol.spoiler_s, longest_s=protocol.spoiler_s)
+        writer.adc()
+        played.append((pulses, pulse_s, gap_s if pulses > 1 else 0.0, peak_ut))
+
+    definitions: dict[str, Any] = {
+        "seq_id_string": "mrdesign_schedule",
+        "B0": scanner.field_t,
+        "FREQ": scanner.larmor_mhz,
+        "num_meas": len(played),
+        "offsets_ppm": list(schedule["offset_ppm"]),
+        "B1rms": list(schedule["b1_ut"]),
+        "Tsat": list(schedule["tsat_s"]),
+        "Trec": list(schedule["td_s"]),
+        **dict(zip(("n_pulses", "tp", "td", "B1pa"), map(list, zip(*played, strict=True)), strict=True)),
+        "DCsat": protocol.duty_cycle,
+        "spoiling": int(protocol.spoiler_s >= SHORTEST_SPOILER_S),
+        **protocol.model_dump(include={"readout_flip_deg", "readout_pulse_s", "readout_s"}),
+    }
+    if protocol.s0_scan:
+        definitions |= {"M0_offset": _S0_OFFSET_PPM, "Trec_M0": protocol.s0_recovery_s}
+    for name, value in definitions.items():
+        writer.seq.set_definition(name, value)
+    return writer.seq
+
+
+class _Writer:
+    """Adds blocks at the times that the model assumes.
+
+    Dead times and the raster are paid for out of the pauses, so their errors never add up.
+    """
+
+    def __init__(self, scanner: Scanner) -> None:
+        self.scanner = scanner
+        self.system = pulseq_system(scanner)
+        self.seq = pp.Sequence(self.system)
+        self.directions = cycle(_SPOILER_DIRECTIONS)
+        self.dead_s = self._up(self.system.rf_dead_time)
+        # How far the model's clock is ahead of the end of the last block.
+        self.owed_s = 0.0
+
+    def wait(self, seconds: float) -> None:
+        self.owed_s += seconds
+
+    def pulse(self, peak_ut: float, seconds: float, offset_ppm: float) -> None:
+        self._pause(self.owed_s - self.dead_s)
+        duration_s = self._down(seconds)
+        # The pulse keeps its energy on the raster.
+        flip = 2 * math.pi * HZ_PER_UT * peak_ut * math.sqrt(seconds * duration_s)
+        rf = pp.make_block_pulse(
+            flip,
+            duration=duration_s,
+            delay=self.dead_s,
+            freq_offset=offset_ppm * self.scanner.larmor_mhz,
+            system=self.system,
+            use="saturation",
+        )
+        self.wait(seconds)
+        self._add(self._up(self.dead_s + duration_s + self.system.rf_ringdown_time), rf)
+
+    def spoil(self, seconds: float, longest_s: float) -> None:
+        """A pause that begins with a spoiler, if one fits."""
+        self._pause(self.owed_s)
+        self.wait(seconds)
+        if seconds < SHORTEST_SPOILER_S:
+            return
+        duration_s = self._down(max(min(longest_s, self.owed_s - self.dead_s), SHORTEST_SPOILER_S))
+        # Half the limits on each axis keeps the three together within them.
+        ramp_s = min(self._up(self.system.max_grad / self.system.max_slew), self._down(duration_s / 3))
+        amplitude = min(self.system.max_grad, self.system.max_slew * ramp_s) / 2
+        shape = {"rise_time": ramp_s, "flat_time": duration_s - 2 * ramp_s, "system": self.system}
+        signs = zip("xyz", next(self.directions), strict=True)
+        self._add(
+            duration_s,
+            *(pp.make_trapezoid(axis, amplitude=sign * amplitude, **shape) for axis, sign in signs),
+        )
+
+    def adc(self) -> None:
+        """The mark for the readout, which takes its place and so its time."""
+        self._pause(self.owed_s)
+        dead_s = self._up(self.system.adc_dead_time)
+        samples = self.scanner.adc_samples_divisor
+        dwell_s = self._up(_ADC_S / samples)
+        adc = pp.make_adc(samples, dwell=dwell_s, delay=dead_s, system=self.system)
+        self.seq.add_block(adc, pp.make_delay(samples * dwell_s + 2 * dead_s))
+        self.owed_s = 0.0
+
+    def _pause(self, seconds: float) -> None:
+        if (duration_s := self._down(seconds)) > 0:
+            self._add(duration_s)
+
+    def _add(self, duration_s: float, *events: Any) -> None:
+        self.seq.add_block(*events, pp.make_delay(duration_s))
+        self.owed_s -= duration_s
+
+    def _down(self, seconds: float) -> float:
+        return math.floor(seconds / self.scanner.tick_s + 1e-6) * self.scanner.tick_s
+
+    def _up(self, seconds: float) -> float:
+        return -self._down(-seconds)
