@@ -85,7 +85,8 @@ class Anatomy:
 
     def _by_tissue(self, counts: NDArray[np.uint8]) -> dict[str, NDArray[np.float32]]:
         return {
-            tissue: counts[..., index] / np.float32(FULL_VOXEL) for index, tissue in enumerate(self.tissues)
+            tissue: np.divide(counts[..., index], FULL_VOXEL, dtype=np.float32)
+            for index, tissue in enumerate(self.tissues)
         }
 
 

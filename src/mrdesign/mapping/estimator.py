@@ -57,14 +57,18 @@ class Estimator:
         inputs = {"signal": np.asarray(signal)}
         inputs |= {name: np.asarray((known or {})[name]) for name in self.known_names}
         voxels = len(inputs["signal"])
-        shapes = ((voxels, len(self.names)), (voxels, len(self.names)), (voxels,))
-        result = Estimates(*(np.empty(shape, np.float32) for shape in shapes))
+        result = self.empty(voxels)
         for start in range(0, voxels, CHUNK_VOXELS):
             chunk = slice(start, start + CHUNK_VOXELS)
             feed = {name: np.ascontiguousarray(values[chunk], np.float32) for name, values in inputs.items()}
             for whole, part in zip(result, self._session.run(list(Estimates._fields), feed), strict=True):
                 whole[chunk] = part
         return result
+
+    def empty(self, voxels: int) -> Estimates:
+        """Room for the results of so many voxels."""
+        shapes = ((voxels, len(self.names)), (voxels, len(self.names)), (voxels,))
+        return Estimates(*(np.empty(shape, np.float32) for shape in shapes))
 
     def _read_metadata(self) -> EstimatorMetadata:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)

@@ -1,0 +1,79 @@
+"""Laying a mask or a known map over the scans' grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrdesign.core.errors import InputError
+from mrdesign.mapping.image import Image, describe_shape
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Looks up a map at the scans' voxels, which are given by their flat index in NIfTI's order."""
+
+    values: NDArray[np.float32]  # the map, (x, y, z)
+    grid: tuple[int, ...]  # the scans' shape
+    to_map: NDArray[np.float64] | None  # from the scans' indices to the map's, 4 x 4; None if they are equal
+    method: str  # how the two were matched, for the report
+
+    @classmethod
+    def of(cls, image: Image, scans: Image) -> "Overlay":
+        """Match by the affines, or over the same field of view if either has none."""
+        grid = scans.values.shape[:3]
+        if image.shares_grid(scans):
+            return cls(image.values, grid, None, "on the scans' grid")
+        if image.affine is not None and scans.affine is not None:
+            return cls(image.values, grid, np.linalg.inv(image.affine) @ scans.affine, "resampled by affines")
+
+        own, wanted = ([length for length in shape if length > 1] for shape in (image.values.shape, grid))
+        if len(own) != len(wanted) or _looks_transposed(own, wanted):
+            raise InputError(
+                f"{image.label} has the shape {describe_shape(image.values.shape)} and the scans "
+                f"{describe_shape(grid)}, and there is no affine to match them by. "
+                "Save both with the same axes in the same order, or both as NIfTI."
+            )
+        lengths = iter(own)
+        values = image.values.reshape([next(lengths) if length > 1 else 1 for length in grid])
+        if values.shape == grid:
+            return cls(values, grid, None, "on the scans' grid")
+        zoom = np.divide(values.shape, grid)
+        to_map = np.diag([*zoom, 1.0])
+        to_map[:3, 3] = (zoom - 1) / 2  # the outer faces of the two grids coincide, not the first centres
+        return cls(values, grid, to_map, "resampled over the same field of view")
+
+    def nearest(self, voxels: NDArray[np.intp]) -> NDArray[np.float32]:
+        """The value of the map's voxel in which each centre lies; NaN beyond the map."""
+        flat = self.values.ravel(order="F")
+        if self.to_map is None:
+            return flat[voxels]
+        index = np.floor(self._positions(voxels) + 0.5).astype(np.intp)
+        inside = ((index >= 0) & (index < np.array(self.values.shape)[:, None])).all(axis=0)
+        found = flat[np.ravel_multi_index(tuple(index), self.values.shape, mode="clip", order="F")]
+        return np.where(inside, found, np.float32("nan"))
+
+    def linear(self, voxels: NDArray[np.intp], usable: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """Interpolate among the map's `usable` voxels, so that a hole does not drag down its neighbours."""
+        if self.to_map is None:
+            return self.nearest(voxels)
+        from scipy.ndimage import map_coordinates
+
+        positions = self._positions(voxels)
+        total, weight = (
+            map_coordinates(part, positions, output=np.float32, order=1, mode="nearest")
+            for part in (np.where(usable, self.values, 0), usable.astype(np.float32))
+        )
+        return np.asarray(total / np.maximum(weight, 1e-6))
+
+    def _positions(self, voxels: NDArray[np.intp]) -> NDArray[np.float32]:
+        assert self.to_map is not None
+        to_map = self.to_map.astype(np.float32)
+        index = np.array(np.unravel_index(voxels, self.grid, order="F"), np.float32)
+        return np.asarray(to_map[:3, :3] @ index + to_map[:3, 3:])
+
+
+def _looks_transposed(own: list[int], wanted: list[int]) -> bool:
+    if own == wanted or len(own) < 2:
+        return False
+    return sorted(own) == sorted(wanted) or (own[0] - own[1]) * (wanted[0] - wanted[1]) < 0

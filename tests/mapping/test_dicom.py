@@ -1,0 +1,76 @@
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
+
+from mrdesign import InputError
+
+
+def write_series(folder, volumes, number, image_type="M"):
+    """Classic MR images of (x, y, z, volume), on a plain axial grid of 2 x 2 x 3 mm in DICOM's LPS."""
+    folder.mkdir(exist_ok=True)
+    for volume in range(volumes.shape[3]):
+        for z in range(volumes.shape[2]):
+            image = pydicom.Dataset()
+            image.file_meta = pydicom.dataset.FileMetaDataset()
+            image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+            image.SOPClassUID, image.Modality, image.PatientName = MRImageStorage, "MR", "Roe^Jane"
+            image.StudyInstanceUID, image.SeriesInstanceUID = "1.2.3", f"1.2.3.{number}"
+            image.StudyDate, image.StudyTime = "20200101", "120000"
+            image.ImageType = ["ORIGINAL", "PRIMARY", image_type, "ND"]
+            image.SeriesNumber, image.AcquisitionNumber = number, volume + 1
+            image.InstanceNumber = volume * volumes.shape[2] + z + 1
+            image.ImageOrientationPatient, image.ImagePositionPatient = [1, 0, 0, 0, 1, 0], [0, 0, 3 * z]
+            image.PixelSpacing, image.SliceThickness = [2, 2], 3
+            image.set_pixel_data(np.ascontiguousarray(volumes[:, :, z, volume].T), "MONOCHROME2", 16)
+            name = generate_uid(entropy_srcs=[str((number, volume, z))])  # in no order, as exports are
+            image.save_as(folder / f"{name}.dcm", enforce_file_format=True)
+    return folder
+
+
+def assert_true_in_space(study):
+    """However the converter stores the rows, each value must lie where its DICOM voxel did."""
+    written = nibabel.load(study.folder / "maps/t1w_s.nii.gz")
+    to_written = np.linalg.inv(written.affine) @ np.diag([-2, -2, 3, 1])
+    index = np.rint(nibabel.affines.apply_affine(to_written, np.argwhere(study.inside))).astype(int)
+    np.testing.assert_allclose(written.get_fdata()[*index.T], study.truth["t1w_s"][study.inside], rtol=0.005)
+
+
+def test_one_series_is_found_among_a_localiser_and_its_phase_images(study):
+    folder = write_series(study.folder / "dicom", study.scans(), 7)
+    write_series(folder, study.scans()[:8, :8, :, :1], 1)
+    write_series(folder, study.scans() // 9, 8, image_type="P")
+    study.map(folder)
+    assert_true_in_space(study)
+
+
+def test_a_series_per_scan_goes_by_series_number(study):
+    for at in range(9):
+        folder = write_series(study.folder / "dicom", study.scans()[..., at : at + 1], 5 + at)
+    study.map(folder)
+    assert_true_in_space(study)
+
+
+def test_two_series_that_could_be_the_scans_are_named_with_the_flag(study):
+    folder = write_series(study.folder / "dicom", study.scans()[:, ::-1], 3)
+    write_series(folder, study.scans(), 4)
+    with pytest.raises(InputError, match=r"dicom:3 .*dicom:4 .*--series"):
+        study.map(folder)
+    study.map(folder, variable="4")
+    assert_true_in_space(study)
+
+
+@pytest.mark.parametrize("kept_bytes", [None, -300])
+def test_a_missing_or_cut_off_slice_is_refused(study, kept_bytes):
+    folder = write_series(study.folder / "dicom", study.scans(), 7)
+    path = min(folder.iterdir())
+    path.unlink() if kept_bytes is None else path.write_bytes(path.read_bytes()[:kept_bytes])
+    with pytest.raises(InputError, match="missing, cut off or unreadable"):
+        study.map(folder)
+
+
+def test_a_folder_without_images_is_refused(study):
+    (study.folder / "empty").mkdir()
+    with pytest.raises(InputError, match="neither NIfTI nor DICOM"):
+        study.map(study.folder / "empty")

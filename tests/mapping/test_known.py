@@ -1,0 +1,128 @@
+"""Known maps: their units, their grids and their holes."""
+
+import json
+
+import numpy as np
+import pytest
+import scipy.io
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mrdesign import InputError
+from mrdesign.mapping.grids import Overlay
+from mrdesign.mapping.image import Image
+
+
+@pytest.fixture
+def fields(study):
+    return {"b1_scale": 0.75 + study.x / 40, "b0_ppm": study.y / 15 - 0.75, "t2w_s": 0.05 + study.z / 50}
+
+
+def map_with(study, fields, parameter, known, **options):
+    scans = study.save("scans.nii", study.scans(**{parameter: fields[parameter]}))
+    return study.map(scans, study.estimator([parameter]), known=known, **options)[0]
+
+
+UNITS = [
+    ("b1_scale", "b1_percent", "%", 100),
+    ("b0_ppm", "b0_hz", "Hz", 127.73),
+    ("b0_ppm", "b0_rad_per_s", "rad/s", 802.56),
+    ("t2w_s", "t2w_ms", "ms", 1000),
+]
+
+
+@pytest.mark.parametrize(("parameter", "name", "unit", "factor"), UNITS)
+def test_another_unit_is_refused_until_the_user_or_a_sidecar_states_it(
+    study, fields, parameter, name, unit, factor
+):
+    path = study.save("known.nii.gz", fields[parameter] * factor)
+    with pytest.raises(InputError, match=f"implausible as {parameter}.*say so: --known"):
+        map_with(study, fields, parameter, {parameter: path})
+    map_with(study, fields, parameter, {name: path})
+    study.assert_true_maps()
+    (study.folder / "known.json").write_text(json.dumps({"Units": unit}))
+    for said in (parameter, name):
+        assert not map_with(study, fields, parameter, {said: path}).reused
+        study.assert_true_maps()
+
+
+def test_a_map_in_hertz_is_refused_though_most_of_it_is_zero(study, fields):
+    path = study.save("b0.nii", fields["b0_ppm"] * 128 * (study.x < 6))
+    with pytest.raises(InputError, match="--known b0_hz="):
+        map_with(study, fields, "b0_ppm", {"b0_ppm": path})
+
+
+def test_a_sidecar_that_contradicts_the_user_is_refused(study, fields):
+    (study.folder / "t2.json").write_text('{"Units": "s"}')
+    with pytest.raises(InputError, match="disagrees with the sidecar"):
+        map_with(study, fields, "t2w_s", {"t2w_ms": study.save("t2.nii", fields["t2w_s"])})
+
+
+def test_a_map_on_a_flipped_coarser_grid_is_resampled_by_its_affine(study, fields):
+    to_scans = np.array([[0, -2, 0, 20], [2, 0, 0, -1], [0, 0, 1, 0], [0, 0, 0, 1.0]])
+    x = 20 - 2 * np.indices((14, 12, 3))[1]
+    map_with(
+        study, fields, "b1_scale", {"b1_scale": study.save("b1.nii", 0.75 + x / 40, study.affine @ to_scans)}
+    )
+    study.assert_true_maps()
+
+
+@pytest.mark.parametrize(("name", "affine"), [("b1.npy", None), ("b1.nii", np.eye(4))])
+def test_a_map_without_geometry_is_resampled_over_the_same_field_of_view(study, fields, name, affine):
+    x = 2 * np.indices((10, 12, 3))[0] + 0.5
+    map_with(study, fields, "b1_scale", {"b1_scale": study.save(name, 0.75 + x / 40, affine)})
+    study.assert_true_maps()
+
+
+def test_a_transposed_array_is_refused(study, fields):
+    path = study.save("b1.npy", fields["b1_scale"].swapaxes(0, 1))
+    with pytest.raises(InputError, match="24 x 20 x 3 and the scans 20 x 24 x 3"):
+        map_with(study, fields, "b1_scale", {"b1_scale": path})
+
+
+def test_holes_and_wild_values_become_nan_and_leave_their_neighbours_alone(study):
+    coarse = np.full((10, 12, 3), 1.1)
+    coarse[4, 5, 1], coarse[5, 7, 1], coarse[6, 4, 0] = 0, np.nan, 1e6
+    result = map_with(study, {"b1_scale": 1.1}, "b1_scale", {"b1_scale": study.save("b1.npy", coarse)})
+    assert result.left_out["b1_scale missing or out of range"] == 12
+    study.assert_true_maps(study.inside & (coarse == 1.1).repeat(2, 0).repeat(2, 1))
+
+
+def test_a_variable_is_chosen_after_a_colon(study, fields):
+    scipy.io.savemat(study.folder / "maps.mat", {"t1": fields["b1_scale"], "t2": fields["t2w_s"] * 1000})
+    with pytest.raises(InputError, match=r"t1 .*, t2 .*maps\.mat:NAME"):
+        map_with(study, fields, "t2w_s", {"t2w_ms": study.folder / "maps.mat"})
+    map_with(study, fields, "t2w_s", {"t2w_ms": f"{study.folder}/maps.mat:t2"})
+    study.assert_true_maps()
+
+
+def test_a_known_parameter_must_be_given_as_a_map_or_a_number_or_as_ideal(study):
+    exact = {"b1_scale": 1.0}
+    with pytest.raises(InputError, match="Pass --known b1_scale=FILE"):
+        map_with(study, exact, "b1_scale", {})
+    with pytest.raises(InputError, match="Did you mean 'b1_scale'"):
+        map_with(study, exact, "b1_scale", {"b1_scal": 1})
+    with pytest.raises(InputError, match="outside the trained range"):
+        map_with(study, exact, "b1_scale", {"b1_scale": 100})
+    for known, ideal in (({"B1_percent": "100"}, False), ({}, True)):
+        map_with(study, exact, "b1_scale", known, ideal_fields=ideal)
+        study.assert_true_maps()
+
+
+def test_an_estimator_that_assumes_an_exact_b1_needs_the_users_or_a_sidecars_word(study):
+    scans, estimator = study.save("scans.nii", study.scans()), study.estimator(fixed_b1=True)
+    with pytest.raises(InputError, match=r"mt-scanner.*--known.*--ideal-fields"):
+        study.map(scans, estimator)
+    study.map(scans, estimator, ideal_fields=True)
+    (study.folder / "scans.json").write_text('{"IdealFields": true}')
+    study.map(scans, estimator)
+    study.assert_true_maps()
+
+
+@given(st.tuples(*[st.integers(2, 6)] * 3), st.integers(2, 4))
+def test_a_finer_grid_of_the_same_blocks_resamples_to_the_blocks(shape, zoom):
+    blocks = np.random.default_rng(0).random(shape, np.float32)
+    fine = Image("fine", np.kron(blocks, np.ones((zoom,) * 3, np.float32)))
+    overlay, voxels = Overlay.of(fine, Image("scans", blocks)), np.arange(blocks.size)
+    np.testing.assert_array_equal(overlay.nearest(voxels), blocks.ravel("F"))
+    np.testing.assert_allclose(overlay.linear(voxels, fine.values >= 0), blocks.ravel("F"), rtol=1e-5)
