@@ -8,6 +8,7 @@ must not come to rely on it.
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -19,6 +20,8 @@ from mrdesign.physics.model import Named
 from mrdesign.physics.saturation import PulseTrain, SaturationModel, pulse_train, water_t2_s
 
 _FLAT_LINE_PPM = 1.0
+# Signals computed at once. Larger batches leave the processor's cache, and take twice as long.
+_BLOCK = 2**15
 
 
 class Irradiation(NamedTuple):
@@ -48,15 +51,16 @@ class TwoPool(SaturationModel, Protocol):
         return self
 
     def signal(self, tissue: Named, scans: Named) -> Tensor:
-        # With the scans on the first axis, the inner loop of every operation runs over the long one.
-        axes = max(values.ndim for values in (*tissue.values(), *scans.values()))
-        tissue, scans = (
-            {
-                name: values[(None,) * (axes - values.ndim)].movedim(-1, 0).contiguous()
-                for name, values in named.items()
-            }
-            for named in (tissue, scans)
-        )
+        shape = np.broadcast_shapes(*(values.shape for values in (*tissue.values(), *scans.values())))
+        rows = max(1, _BLOCK // math.prod(shape[1:])) if len(shape) > 1 else shape[0]
+        blocks = [
+            self._signal(*(_block(named, len(shape), slice(first, first + rows)) for named in (tissue, scans)))
+            for first in range(0, max(1, shape[0]), rows)
+        ]
+        return (torch.cat(blocks, 1) if len(blocks) > 1 else blocks[0]).movedim(0, -1)
+
+    def _signal(self, tissue: Named, scans: Named) -> Tensor:
+        """As `signal`, but with the scans on the first axis."""
         free = self._free_rates(tissue)
         train = pulse_train(self, scans)
         first, later, visible = self._pulses(tissue, *self._irradiate(tissue, scans, train), train)
@@ -77,7 +81,7 @@ class TwoPool(SaturationModel, Protocol):
 
         water = self._play(scan, *self._readout(tissue))
         # A magnitude image has no sign, and a readout past 90° can leave water inverted.
-        return (water if visible is None else water * visible).abs().movedim(0, -1)
+        return (water if visible is None else water * visible).abs()
 
     def _play(self, scan: Step, water_kept: Tensor, semisolid_kept: Tensor | None) -> Tensor:
         """Water at each readout. The S0 scan finds equilibrium, and its readout precedes the first scan."""
@@ -142,3 +146,12 @@ class TwoPool(SaturationModel, Protocol):
     @property
     def _rad_per_ppm(self) -> float:
         return 2 * math.pi * self.hz_per_ppm
+
+
+def _block(named: Named, axes: int, rows: slice) -> Named:
+    """Some rows of a batch, with the scans moved to the front so that inner loops run over a long axis."""
+    padded = {name: values[(None,) * (axes - values.ndim)] for name, values in named.items()}
+    return {
+        name: (values if len(values) == 1 else values[rows]).movedim(-1, 0).contiguous()
+        for name, values in padded.items()
+    }
