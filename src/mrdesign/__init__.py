@@ -21,6 +21,7 @@ _MODULE_OF = {
     "SignalModel": "physics.model",
     "brainweb": "workflows.brainweb",
     "map": "workflows.map",
+    "register": "workflows.registry",
     "ui": "workflows.ui",
 }
 

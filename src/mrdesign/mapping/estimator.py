@@ -33,13 +33,13 @@ class Estimator:
     def __init__(self, source: str | Path | bytes, label: str | None = None) -> None:
         """Open a file, or the bytes of one. `label` is what messages call it."""
         self.label = label or ("the estimator" if isinstance(source, bytes) else str(source))
-        model = source if isinstance(source, bytes) else _read_file(Path(source))
-        self.sha256 = hashlib.sha256(model).hexdigest()
+        self.content = source if isinstance(source, bytes) else _read_file(Path(source))
+        self.sha256 = hashlib.sha256(self.content).hexdigest()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # failures are raised, so they need not be printed too
         try:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no common base
             raise InputError(
                 f"{self.label} is not an ONNX model, or is cut off. "

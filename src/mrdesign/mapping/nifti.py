@@ -31,7 +31,7 @@ _DAMAGE: tuple[type[Exception], ...] = (
     ImageFileError,
     HeaderDataError,
     zlib.error,
-    isal_zlib.IsalError,
+    isal_zlib.IsalError,  # type: ignore[assignment]  # its stub calls the class an instance
 )
 
 

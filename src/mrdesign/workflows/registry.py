@@ -1,0 +1,96 @@
+"""Estimators in MLflow's model registry."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.artifacts import download_artifacts
+from mlflow.exceptions import MlflowException
+
+from mrdesign.core.errors import InputError
+from mrdesign.mapping.estimator import Estimator
+from mrdesign.workflows.run_store import RunStore, open_store
+from mrdesign.workflows.tracking import tracked_run
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
+_ALIAS = re.compile(r"(?!(latest|v\d+)$)[\w-]{1,100}", re.ASCII | re.IGNORECASE)  # MLflow reserves those
+_URI = re.compile(r"models:/([^/@]+)(?:@([^/@]+)|/(\d+))")
+
+
+def register(estimator: str | Path, *, name: str, alias: str | None = None) -> str:
+    """Add an estimator to the registry as the next version of `name`, and return its `models:/` URI.
+
+    `alias` moves to it. A file that is already a version of `name` keeps that version.
+    """
+    if not _NAME.fullmatch(name):
+        raise InputError(f"--name {name}: use letters, digits, '.', '-' and '_'.")
+    if alias is not None and not _ALIAS.fullmatch(alias):
+        raise InputError(f"--alias {alias}: use letters, digits, '-' and '_', but not 'latest' or 'v1'.")
+    network, store = Estimator(estimator), open_store()
+    with _as_input_error(name):
+        query = f"name = '{name}' AND tags.sha256 = '{network.sha256}'"
+        same = store.client.search_model_versions(query)
+        version = same[0].version if same else _add_version(store, name, network)
+        if alias is None:
+            return f"models:/{name}/{version}"
+        store.client.set_registered_model_alias(name, alias, version)
+    return f"models:/{name}@{alias}"
+
+
+def fetch_estimator(uri: str) -> bytes:
+    """The ONNX file behind models:/NAME@ALIAS or models:/NAME/VERSION."""
+    if not (parts := _URI.fullmatch(uri)):
+        raise InputError(f"{uri} is neither models:/NAME@ALIAS nor models:/NAME/VERSION.")
+    # Opening the store would create one.
+    if not (os.environ.get("MLFLOW_TRACKING_URI") or Path("mlruns/mlflow.db").is_file()):
+        raise InputError(
+            f"{uri} needs a registry, but there is no mlruns/mlflow.db here. "
+            "Run from the folder in which it was registered, or set MLFLOW_TRACKING_URI."
+        )
+    store, (name, alias, number) = open_store(), parts.groups()
+    with _as_input_error(uri), TemporaryDirectory() as scratch:
+        client = store.client
+        found = (
+            client.get_model_version_by_alias(name, alias)
+            if alias
+            else client.get_model_version(name, number)
+        )
+        location = client.get_model_version_download_uri(name, found.version)
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        model = Path(download_artifacts(location, dst_path=scratch, tracking_uri=store.uri)) / "model.onnx"
+        if not model.is_file():
+            raise InputError(f"{uri} is not an ONNX model. Register an estimator with `mrdesign register`.")
+        return model.read_bytes()
+
+
+def _add_version(store: RunStore, name: str, estimator: Estimator) -> str:
+    problem = estimator.problem
+    with tracked_run("registry", name, {"problem": problem.name, "sha256": estimator.sha256}) as run:
+        model_id = run.log_onnx_model(estimator.content, "estimator").removeprefix("models:/")
+    try:
+        store.client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    version = store.client.create_model_version(
+        name,
+        store.client.get_logged_model(model_id).artifact_location,
+        run.id,
+        tags={"sha256": estimator.sha256},
+        description=f"{', '.join(estimator.names)} from {estimator.scans} scans (problem {problem.name})",
+        model_id=model_id,
+    )
+    return str(version.version)
+
+
+@contextmanager
+def _as_input_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        raise InputError(
+            f"{subject}: {error.message.rstrip('.')}. `mrdesign ui` lists the registered models."
+        ) from error
