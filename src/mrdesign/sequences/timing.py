@@ -1,0 +1,267 @@
+"""The one timing model. The simulator, the Pulseq exporter and the feasibility check all read it.
+
+A shot is one excitation of one slice, and all that goes with it:
+
+    [inversion, spoiler ...]  [fat pulse, spoiler]  excitation  echoes  spoiler
+
+    gradient or balanced echo:                                  encode, wait, read
+    each spin echo:             (crusher)  wait, refocusing,    encode, wait, read, wait, rewind
+
+Times are in ticks of the scanner's raster, unless their names say otherwise.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mrdesign.formats.scanner import Scanner
+from mrdesign.formats.sequence import LIMITS, Sequence
+from mrdesign.scanner.rf_load import WINDOW_S, worst_window_mean
+from mrdesign.sequences.hardware import Hardware, Pulse, hardware_of
+from mrdesign.sequences.pulses import plan_pulses, shots_in_rf_window
+from mrdesign.sequences.readout import Readout, plan_readout
+from mrdesign.sequences.rules import Draft, ImpossibleSequenceError, check_structure, limit_size
+
+__all__ = ["ImpossibleSequenceError", "Timing", "nearest_playable", "plan_timing"]
+
+# Dephasing across the slice, in cycles. With a slice gradient's own two, each half of a spin echo gets four,
+# and a spoiler an odd multiple of two: no crusher can then undo a spoiler.
+CRUSHER_CYCLES, SPOILER_CYCLES, PREPARATION_SPOILER_CYCLES = 2.0, 4.0, 8.0
+IN_PLANE_SPOILER_CYCLES = 1.1  # across a pixel
+
+
+@dataclass(slots=True, kw_only=True)
+class Timing:
+    """When everything in a playable sequence happens."""
+
+    sequence: Sequence  # as played, with its times on the rasters
+    hardware: Hardware
+    readout: Readout
+    excitation: Pulse
+    refocusing: Pulse | None
+    inversion: Pulse | None
+    fat_pulse: Pulse | None
+    preparation_spoiler: int
+    first_crusher: int
+    encode: int  # and rewind
+    spoiler: int
+    echo_spacing: int  # for a gradient or balanced echo, its TE
+    centre_echo: int  # which echo of the train reads the centre of k-space, from 0
+    ti: int
+    tr: int
+    lead: int  # from the start of the fat pulse, or else of the excitation block, to the excitation
+    tail: int  # from the excitation to the end of the shot
+    slice_spacing: int
+    slices_per_pass: int
+    passes: int
+    reference_shots: int  # EPI's separate scan of the reference lines
+    repetitions: int  # TRs in each pass
+    min_te_s: float
+    min_tr_s: float
+
+    @property
+    def acquisition_s(self) -> float:
+        """The whole scan."""
+        return self.hardware.seconds(self.passes * self.repetitions * self.tr)
+
+    @property
+    def shots(self) -> int:
+        """Excitations of each slice in one measurement."""
+        return self.readout.shots
+
+    @property
+    def echo_spacing_s(self) -> float:
+        """From one spin echo to the next. For a gradient or balanced echo, its TE."""
+        return self.hardware.seconds(self.echo_spacing)
+
+    @property
+    def sampling_s(self) -> float:
+        """How long the receiver collects the rows that make one image."""
+        sequence = self.sequence
+        rows = sequence.rows // 2 if sequence.reference_lines else sequence.rows
+        return rows * sequence.readout_s * sequence.measurements
+
+    @property
+    def phase_shift_mm_per_hz(self) -> float:
+        """How far off-resonance moves a spin along the phase direction."""
+        sequence, readout = self.sequence, self.readout
+        if sequence.epi_factor == 1:
+            return 0.0
+        rows_per_lobe = readout.band * (2 if sequence.reference_lines else 1)
+        return sequence.fov_mm * self.hardware.seconds(readout.lobe) / rows_per_lobe
+
+    @property
+    def first_excitation(self) -> int:
+        """From the start of a TR to its first excitation."""
+        return self.inversion.before + self.ti if self.inversion else self.lead
+
+    def slices_in_pass(self, number: int) -> list[int]:
+        """The slices of a pass in the order of their excitation, which keeps neighbours apart."""
+        slices = range(number, self.sequence.slices, self.passes)
+        return [*slices[::2], *slices[1::2]]
+
+    def b1rms_ut(self) -> float:
+        """B1rms over the worst 10 s of the scan."""
+        pulses = [(0, self.excitation)]
+        if self.inversion:
+            pulses.append((-self.ti, self.inversion))
+        if self.fat_pulse:
+            pulses.append((self.fat_pulse.before - self.lead, self.fat_pulse))
+        if self.refocusing:
+            centres = range(
+                self.echo_spacing // 2, self.echo_spacing * self.sequence.echo_train, self.echo_spacing
+            )
+            pulses += [(centre, self.refocusing) for centre in centres]
+        start, length, energy = np.array([(at - p.ticks / 2, p.ticks, p.energy_ut2_s) for at, p in pulses]).T
+        # The fullest passes come first, and TRs repeat, so the worst window lies in the first few.
+        tick_s = self.hardware.tick_s
+        trs = np.arange(min(self.passes * self.repetitions, self.hardware.ticks(WINDOW_S) // self.tr + 3))
+        slots = np.arange(self.slices_per_pass)
+        filled = (trs // self.repetitions)[:, None] + slots * self.passes < self.sequence.slices
+        shots = (trs[:, None] * self.tr + slots * self.slice_spacing)[filled]
+        times = (shots[:, None] + start).ravel()
+        order = np.argsort(times, kind="stable")
+        kind = order % len(pulses)
+        return math.sqrt(worst_window_mean(times[order] * tick_s, length[kind] * tick_s, energy[kind]))
+
+
+def plan_timing(sequence: Sequence, scanner: Scanner) -> Timing:
+    """The timing of `sequence`, or an `ImpossibleSequenceError` with the nearest value that works."""
+    return _plan(Draft(sequence, repair=False), hardware_of(scanner))
+
+
+def nearest_playable(sequence: Sequence, scanner: Scanner) -> Timing:
+    """The timing of `sequence` with each impossible value moved to the nearest that works."""
+    return _plan(Draft(sequence, repair=True), hardware_of(scanner))
+
+
+def _plan(draft: Draft, hardware: Hardware) -> Timing:
+    check_structure(draft, hardware.scanner.adc_samples_divisor)
+    excitation, refocusing, inversion, fat_pulse = pulses = plan_pulses(draft, hardware)
+    shots_in_window = shots_in_rf_window(draft, hardware, pulses)
+    readout = plan_readout(draft, hardware)
+    reference_shots = 0
+    if draft.epi_factor > 1:
+        reference_shots = -(-draft.reference_lines // (draft.echo_train * draft.epi_factor))
+    limit_size(draft, readout.shots, reference_shots)
+    repetitions = draft.prescans + reference_shots + draft.measurements * readout.shots
+
+    per_slice, per_fov = 1e3 / draft.thickness_mm, 1e3 / draft.fov_mm
+    slice_area = CRUSHER_CYCLES * per_slice if refocusing else excitation.half_area
+    encode = hardware.gradient_ticks(max(readout.prephase_area, readout.phase_area, slice_area))
+    spoiler = encode
+    if draft.echo != "balanced":
+        in_plane = IN_PLANE_SPOILER_CYCLES * per_fov if refocusing or inversion else 0
+        areas = (
+            in_plane * draft.columns,
+            in_plane * draft.rows + readout.phase_area,
+            SPOILER_CYCLES * per_slice,
+        )
+        spoiler = hardware.gradient_ticks(max(areas))
+    preparation_spoiler = hardware.gradient_ticks(PREPARATION_SPOILER_CYCLES * per_slice)
+
+    first_crusher = 0
+    min_te = excitation.after + encode + readout.before
+    if refocusing:
+        first_crusher = hardware.gradient_ticks(abs(slice_area - excitation.half_area))
+        min_te = 2 * max(
+            excitation.after + first_crusher + refocusing.before,
+            refocusing.after + encode + readout.before,
+            readout.after + encode + refocusing.before if draft.echo_train > 1 else 0,
+        )
+    echo_spacing, centre_echo = _place_echoes(draft, hardware, min_te)
+
+    lead = excitation.before + (fat_pulse.before + fat_pulse.after + preparation_spoiler if fat_pulse else 0)
+    tail = echo_spacing * draft.echo_train + readout.after + spoiler
+    ti = inversion_length = 0
+    shot_length = lead + tail
+    if inversion:
+        min_ti = inversion.after + preparation_spoiler + lead
+        ti = _on_raster(draft, hardware, "inversion_s", min_ti, " to hold its pulses")
+        inversion_length = inversion.before + inversion.after + preparation_spoiler
+        shot_length = inversion.before + ti + tail
+    # Shots this far apart keep every 10 s within the scanner's RF limits.
+    rest = hardware.ticks(WINDOW_S / shots_in_window) if repetitions * draft.slices > shots_in_window else 0
+    min_tr = max(shot_length, rest)
+    cause = (
+        " to keep within the scanner's B1rms and RF duty cycle" if rest > shot_length else " to hold one shot"
+    )
+    tr = _on_raster(draft, hardware, "tr_s", min_tr, cause)
+
+    slice_spacing = min_tr
+    if inversion:
+        room = inversion.before + ti - lead - inversion_length
+        slice_spacing = _nested_spacing(inversion_length, lead + tail, room, rest) or min_tr
+    # A balanced echo's steady state would not survive the other slices' gradients.
+    most_slices = 1 if draft.echo == "balanced" else (tr - min_tr) // slice_spacing + 1
+    passes = -(-draft.slices // most_slices)
+    slices_per_pass = -(-draft.slices // passes)
+    return Timing(
+        sequence=draft.sequence(),
+        hardware=hardware,
+        readout=readout,
+        excitation=excitation,
+        refocusing=refocusing,
+        inversion=inversion,
+        fat_pulse=fat_pulse,
+        preparation_spoiler=preparation_spoiler,
+        first_crusher=first_crusher,
+        encode=encode,
+        spoiler=spoiler,
+        echo_spacing=echo_spacing,
+        centre_echo=centre_echo,
+        ti=ti,
+        tr=tr,
+        lead=lead,
+        tail=tail,
+        slice_spacing=slice_spacing if inversion else tr // slices_per_pass,
+        slices_per_pass=slices_per_pass,
+        passes=passes,
+        reference_shots=reference_shots,
+        repetitions=repetitions,
+        min_te_s=hardware.seconds(min_te),
+        min_tr_s=hardware.seconds(min_tr),
+    )
+
+
+def _on_raster(draft: Draft, hardware: Hardware, field: str, shortest: int, cause: str) -> int:
+    """A time of the sequence in ticks, and at least `shortest`."""
+    ticks: int = round(getattr(draft, field) / hardware.tick_s)
+    if ticks < shortest:
+        if hardware.seconds(shortest) > LIMITS[field][1]:
+            raise ImpossibleSequenceError(
+                f"this readout needs a {field.removesuffix('_s')} above the limit of {LIMITS[field][1]} s. "
+                "Shorten its duration, factor or echo train.",
+                field,
+            )
+        ticks = shortest
+        draft.at_least(field, hardware.seconds(shortest), cause)
+    draft.set(field, hardware.seconds(ticks))
+    return ticks
+
+
+def _place_echoes(draft: Draft, hardware: Hardware, min_te: int) -> tuple[int, int]:
+    """The echo spacing and the centre echo. TE goes to the latest echo that fits, for the shortest train."""
+    te = _on_raster(draft, hardware, "te_s", min_te, " with this readout")
+    if draft.echo != "spin":
+        return te, 0
+    number = min(draft.echo_train, te // min_te)
+    spacing = 2 * round(te / number / 2)
+    # Rounding up must not make room for another echo, or the played sequence would be planned differently.
+    if number < draft.echo_train and spacing * number >= min_te * (number + 1):
+        spacing -= 2
+    draft.set("te_s", hardware.seconds(spacing * number))
+    return spacing, number - 1
+
+
+def _nested_spacing(inversion: int, acquisition: int, room: int, rest: int) -> int | None:
+    """The shortest slice spacing at which other slices' inversions and acquisitions fit in `room`.
+
+    `room` lies between a slice's own inversion and its acquisition, and takes a whole number of spacings.
+    """
+    for count in range(room // max(inversion + acquisition, rest), 0, -1):
+        spacing, gap = divmod(room, count)
+        if inversion + gap + acquisition <= spacing:
+            return spacing
+    return None
