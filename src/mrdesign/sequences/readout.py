@@ -1,10 +1,15 @@
 """The readout after one echo: a single gradient lobe, or an EPI train of them."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mrdesign.sequences.hardware import Hardware
 from mrdesign.sequences.rules import Draft, imaging_rows
+
+Ticks = TypeVar("Ticks", int, NDArray[np.int64])
 
 
 class Readout(NamedTuple):
@@ -27,7 +32,7 @@ class Readout(NamedTuple):
     after: int
 
 
-def echo_shift(position: int, band: int, lobe: int) -> int:
+def echo_shift(position: Ticks, band: int, lobe: int) -> Ticks:
     """The delay of the EPI train that starts at `position` in its band of rows.
 
     With it, time runs evenly along ky, and off-resonance shifts the image in place of ghosting it.

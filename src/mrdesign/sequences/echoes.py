@@ -1,0 +1,147 @@
+"""The signal of each kind of spin in each readout: a sequence, played through phase graphs.
+
+A kind of spin is a tissue at one of a few B1 values and, for a balanced echo, at one of a few B0 values.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrdesign.physics.phase_graph import SPOIL, Steps, phase_graph
+from mrdesign.sequences.hardware import FAT_SATURATION_DEG
+from mrdesign.sequences.ordering import Encoding, excitation_phases_rad, excitation_scales
+from mrdesign.sequences.phantom import B1_NODES, FAT, TISSUES, Array, Phantom
+from mrdesign.sequences.timing import Timing
+
+MAX_ORDER = 48
+B0_NODES = 32
+
+
+class Readouts(NamedTuple):
+    """Sampled readouts in order of time. Each array's last axis runs over them."""
+
+    row: NDArray[np.int64]
+    reversed: NDArray[np.bool_]
+    dephasing_s: Array  # how long off-resonance has acted at kx = 0, net of refocusing
+    amplitude: NDArray[np.complex64]  # (tissues, B1 nodes, B0 nodes, readouts), with T2 decay up to kx = 0
+
+    def take(self, which: NDArray[np.bool_] | NDArray[np.int64]) -> "Readouts":
+        """Some of the readouts."""
+        return Readouts(
+            self.row[which], self.reversed[which], self.dephasing_s[which], self.amplitude[..., which]
+        )
+
+
+def node_positions(timing: Timing, phantom: Phantom, b0_hz: Array, b1: Array) -> tuple[Array, Array]:
+    """Fractional indices into the B1 and B0 axes of `Readouts.amplitude`."""
+    nodes = phantom.b1_nodes
+    along_b1 = ((b1 - nodes[0]) / (nodes[1] - nodes[0])).clip(0, B1_NODES - 1.0001)
+    if timing.sequence.echo != "balanced":
+        return along_b1, np.zeros(len(b0_hz))
+    along_b0 = (b0_hz - phantom.b0_range_hz[0]) % (1 / timing.sequence.tr_s) / _b0_step_hz(timing, phantom)
+    return along_b1, along_b0.clip(0, B0_NODES - 1.0001)
+
+
+def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> NDArray[np.complex64]:
+    """Magnetisation after each echo's last pulse, (records, echoes, tissues, B1 nodes, B0 nodes).
+
+    Repetition n is added to record `record[n]`, or to none if that is negative.
+    """
+    sequence = timing.sequence
+    b1 = np.tile(phantom.b1_nodes, len(TISSUES))
+    scales = excitation_scales(timing)
+    # Rows: refocusing, inversion (adiabatic, so blind to B1), fat saturation, then the excitations.
+    flips_deg = np.vstack(
+        [
+            sequence.refocusing_deg * b1,
+            np.full_like(b1, 180),
+            FAT_SATURATION_DEG * b1 * np.repeat(np.arange(len(TISSUES)) == FAT, B1_NODES),
+            np.outer(sequence.excitation_deg * scales, b1),
+        ]
+    )
+    crushed = np.isin(np.arange(len(flips_deg)), (1, 2), kind="table")
+    steps, waits = _steps(timing, record, len(scales))
+
+    if sequence.echo == "spin":
+        orders, max_order = range(-1, 0), min(2 * sequence.echo_train + 6, MAX_ORDER)
+    else:
+        # A pathway out to order k and back spends 2k TRs in the transverse plane.
+        max_order = 0 if timing.inversion else min(int(3 * phantom.t2_s.max() / sequence.tr_s) + 1, MAX_ORDER)
+        orders = range(-max_order, max_order + 1) if sequence.echo == "balanced" else range(1)
+    t1_s, t2_s = np.repeat(phantom.t1_s, B1_NODES), np.repeat(phantom.t2_s, B1_NODES)
+    durations_s = waits * timing.hardware.tick_s
+    states = phase_graph(steps, durations_s, np.deg2rad(flips_deg), crushed, t1_s, t2_s, orders, max_order)
+    if sequence.echo == "balanced":
+        return _sum_orders(states, orders, timing, phantom)
+    return states.reshape(-1, sequence.echo_train, len(TISSUES), B1_NODES, 1)
+
+
+def sample(timing: Timing, phantom: Phantom, encoding: Encoding, states: NDArray[np.complex64]) -> Readouts:
+    """The readouts of `encoding`, whose shots have `states`."""
+    readout, tick_s = timing.readout, timing.hardware.tick_s
+    shot, echo, lobe = np.nonzero(encoding.sampled)
+    from_echo_s = (encoding.shift[shot, echo] + lobe * readout.lobe - readout.before) * tick_s
+    from_echo_s += np.take(readout.centre_s, lobe % 2)
+    from_pulse_s = from_echo_s + timing.echo_spacing_s / (2 if timing.refocusing else 1)
+    decay = np.exp(-from_pulse_s / phantom.t2_s[:, None]).astype(np.float32)
+    return Readouts(
+        encoding.row[shot, echo, lobe],
+        lobe % 2 == 1,
+        from_echo_s if timing.refocusing else from_pulse_s,
+        np.moveaxis(states[shot, echo], 0, -1) * decay[:, None, None, :],
+    )
+
+
+def _steps(timing: Timing, record: NDArray[np.int64], excitations: int) -> tuple[Steps, NDArray[np.int64]]:
+    """Every pulse that a slice sees, and the waits in ticks that the steps index."""
+    sequence, spacing = timing.sequence, timing.echo_spacing
+    # One shot, as (time from the excitation, row of flip angles, dephasing since the pulse before).
+    shot = [(-timing.ti, 1, 0)] if timing.inversion else []
+    if timing.fat_pulse:
+        shot.append((timing.fat_pulse.before - timing.lead, 2, 0))
+    excitation = len(shot)
+    shot.append((0, 3, 0))
+    if timing.refocusing:
+        shot += [(spacing // 2 + echo * spacing, 0, 2 if echo else 1) for echo in range(sequence.echo_train)]
+    time, pulse, dephasing = np.array(shot).T
+    # With one pulse to a TR, what is left over returns in later echoes. With more, the spoilers vary.
+    dephasing[0] = SPOIL if timing.refocusing or timing.inversion else 1
+    waits, wait = np.unique(np.diff(time, prepend=time[-1] - timing.tr), return_inverse=True)
+
+    count = timing.repetitions
+    pulses = np.tile(pulse, (count, 1))
+    pulses[:, excitation] += np.minimum(np.arange(count), excitations - 1)
+    # CPMG: refocusing pulses turn about the axis along which the excitation leaves the spins.
+    phases = excitation_phases_rad(timing)[:, None] + (pulse == 0) * (np.pi / 2)
+    echo = np.arange(len(shot)) - (len(shot) - sequence.echo_train)
+    records = np.where((record[:, None] >= 0) & (echo >= 0), record[:, None] * sequence.echo_train + echo, -1)
+    steps = Steps(
+        np.tile(wait, count), np.tile(dephasing, count), pulses.ravel(), phases.ravel(), records.ravel()
+    )
+    return steps, waits
+
+
+def _b0_step_hz(timing: Timing, phantom: Phantom) -> float:
+    """A balanced echo repeats every 1/TR, so the nodes span no more than that."""
+    low_hz, high_hz = phantom.b0_range_hz
+    return min(high_hz - low_hz, 1 / timing.sequence.tr_s) / (B0_NODES - 1)
+
+
+def _sum_orders(
+    states: NDArray[np.complex64], orders: range, timing: Timing, phantom: Phantom
+) -> NDArray[np.complex64]:
+    """A balanced echo sees every order, each with k TRs more of off-resonance and of T2' decay."""
+    te_s, lag_s = timing.sequence.te_s, np.array(orders) * timing.sequence.tr_s
+    offset_hz = (
+        phantom.shift_hz[:, None]
+        + phantom.b0_range_hz[0]
+        + np.arange(B0_NODES) * _b0_step_hz(timing, phantom)
+    )
+    decay = np.exp((te_s - np.abs(lag_s + te_s)) / phantom.t2prime_s[:, None]).astype(np.float32)
+    decay[decay < 1e-6] = 0
+    angle = (-2 * np.pi * (lag_s[:, None] * offset_hz[:, None, :] % 1)).astype(np.float32)
+    weights = decay[..., None] * (np.cos(angle) + np.complex64(1j) * np.sin(angle))
+    by_tissue = states.reshape(len(states), len(orders), len(TISSUES), B1_NODES).transpose(2, 0, 3, 1)
+    summed = by_tissue.reshape(len(TISSUES), -1, len(orders)) @ weights
+    return np.moveaxis(summed.reshape(len(TISSUES), len(states), 1, B1_NODES, B0_NODES), 0, 2)

@@ -1,0 +1,110 @@
+"""From a sequence to its image and metrics."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mrdesign.anatomy import Anatomy
+from mrdesign.formats.scanner import Scanner
+from mrdesign.formats.sequence import Sequence
+from mrdesign.sequences import metrics
+from mrdesign.sequences.echoes import Readouts, sample, shot_states
+from mrdesign.sequences.kspace import encode
+from mrdesign.sequences.ordering import imaging_encoding, is_reference, reference_encoding
+from mrdesign.sequences.phantom import Phantom
+from mrdesign.sequences.reconstruction import Image, coil_sensitivities, reconstruct, unfold
+from mrdesign.sequences.timing import Timing, plan_timing
+
+# What is left of EPI's odd-even phase error after correction: a constant, and a delay of the gradient.
+ODD_EVEN_RAD, ODD_EVEN_DELAY_S = 0.01, 0.1e-6
+
+# The modules whose code decides a metric's value.
+_SOURCES = (
+    "anatomy/relaxation",
+    "physics/phase_graph",
+    "scanner/rf_load",
+    *(
+        f"sequences/{name}"
+        for name in "echoes hardware kspace metrics ordering phantom pulses readout reconstruction rules simulator timing".split()
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """One slice of a scan."""
+
+    timing: Timing
+    image: NDArray[np.float32]  # noise-free magnitude, (y, x), in which fully relaxed water is 1
+    noise: NDArray[np.float64]  # its standard deviation, by row
+    metrics: dict[str, float]
+    seconds: float
+
+
+class Simulator:
+    """Scans one slice of `anatomy` in `scanner`. It keeps nothing from one sequence to the next."""
+
+    def __init__(self, scanner: Scanner, anatomy: Anatomy) -> None:
+        self.scanner, self.anatomy = scanner, anatomy
+        self.phantom = Phantom(anatomy, scanner)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the scanner, the anatomy and the simulator's code, so it can key a cache."""
+        digest = hashlib.sha256((self.scanner.model_dump_json() + self.anatomy.fingerprint).encode())
+        for name in _SOURCES:
+            digest.update((Path(__file__).parents[1] / f"{name}.py").read_bytes())
+        return digest.hexdigest()[:16]
+
+    def evaluate(self, sequence: Sequence | Timing) -> dict[str, float]:
+        """The values of `metrics.METRICS`."""
+        return self.run(sequence).metrics
+
+    def motion_sensitivity(self, timing: Timing) -> float:
+        """That metric alone, which needs no image."""
+        return metrics.motion_sensitivity(timing, self.phantom)
+
+    def run(self, sequence: Sequence | Timing) -> Simulation:
+        """The image and its metrics. Raises `ImpossibleSequenceError` if the scanner cannot play it."""
+        start = time.perf_counter()
+        timing = sequence if isinstance(sequence, Timing) else plan_timing(sequence, self.scanner)
+        readouts, image = self._scan(timing)
+        values = metrics.measure(timing, self.phantom, readouts, image)
+        noise = metrics.noise_level(timing) * image.g_factor
+        return Simulation(timing, image.magnitude, noise, values, time.perf_counter() - start)
+
+    def _scan(self, timing: Timing) -> tuple[Readouts, Image]:
+        """The readouts that make the image, in order of ky, and the image."""
+        sequence, phantom, reference_shots = timing.sequence, self.phantom, timing.reference_shots
+        # Measurements are averaged as complex numbers, so their echoes can be averaged before encoding.
+        record = np.arange(timing.repetitions) - sequence.prescans
+        imaging = record >= reference_shots
+        record[imaging] = (record[imaging] - reference_shots) % timing.shots + reference_shots
+        states = shot_states(timing, phantom, record)
+        readouts = sample(timing, phantom, imaging_encoding(timing), states[reference_shots:])
+        readouts = readouts.take(np.argsort(readouts.row))
+        error_rad = (ODD_EVEN_RAD + ODD_EVEN_DELAY_S / timing.readout.dwell_s) * (sequence.epi_factor > 1)
+        error = np.exp(1j * np.where(readouts.reversed, -error_rad, error_rad)) / sequence.measurements
+        readouts.amplitude[...] *= error.astype(np.complex64)
+
+        voxels = phantom.voxels(sequence.rows, sequence.columns, sequence.fov_mm)
+        if not sequence.reference_lines:
+            kspace = encode(timing, phantom, voxels, readouts, np.ones((1, len(voxels.y_mm))))
+            return readouts, reconstruct(kspace, readouts.row, sequence.rows)
+
+        coils = coil_sensitivities(voxels.y_mm)
+        kspace = encode(timing, phantom, voxels, readouts, coils)
+        if reference_shots:
+            lines = sample(timing, phantom, reference_encoding(timing), states[:reference_shots])
+            reference = encode(timing, phantom, voxels, lines, coils), lines.row
+        else:
+            central = is_reference(readouts.row, sequence.reference_lines)
+            reference = kspace[:, central], readouts.row[central]
+        even = readouts.row % 2 == 0
+        image = unfold(kspace[:, even], readouts.row[even], sequence.rows, sequence.fov_mm, *reference)
+        return readouts.take(even), image
