@@ -3,7 +3,7 @@ description: >-
   Amide proton transfer at 3 T: water, amide and semisolid pools, with the pulses and readout of mt-scanner.
   It needs maps of T1, T2, B0 and B1.
 model: cest
-model_options: {solute_offset_ppm: 3.5}
+model_options: {solute_offset_ppm: 3.5, ramp_s: 0.005}  # closer to water, ramps must be slower
 
 # The amide ranges surround the values in the pulseq-cest library: ksw from 30 Hz (van Zijl 2018) to 360 Hz
 # (Heo 2019), M0s from 0.065% (van Zijl) to 0.19% (Heo), and T2s from 2.5 ms (Heo) to 100 ms (van Zijl).

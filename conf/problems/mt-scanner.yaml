@@ -1,5 +1,5 @@
 description: >-
-  Two-pool magnetisation transfer for a clinical 3 T scanner: trains of block pulses, a super-Lorentzian line,
+  Two-pool magnetisation transfer for a clinical 3 T scanner: trains of ramped pulses, a super-Lorentzian line,
   a single-shot readout, measured B0 and B1 maps, and an S0 scan as noisy as the others.
 model: two-pool
 scanner: default
@@ -10,6 +10,8 @@ model_options:
   # between the steps of the Tsat grid, not on them.
   max_pulse_s: 0.095
   duty_cycle: 0.5
+  # Near water, the edges of plain blocks make the signal ring with B0, by more than the noise.
+  ramp_s: 0.002
   spoiler_s: 0.005
   readout_flip_deg: 90
   readout_pulse_s: 0.001
@@ -27,7 +29,7 @@ parameters:
   b1_scale: {role: known, low: 0.5, high: 1.5}
   b0_ppm: {role: known, low: -1.2, high: 1.2}
 controls:
-  b1_ut: {low: 0, high: 10, step: 0.1}  # peaks at up to 14.1 µT; the scanner's B1rms binds first
+  b1_ut: {low: 0, high: 10, step: 0.1}  # peaks just below the default scanner's 15 µT
   offset_ppm: {low: 8, high: 150, step: 1}  # nearer to water lie CEST pools, which the model lacks
   tsat_s: {low: 0.05, high: 3, step: 0.05}
   td_s: {low: 0.1, high: 6, step: 0.05}

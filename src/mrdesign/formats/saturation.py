@@ -19,6 +19,7 @@ class Protocol(Settings):
     field_t: float = Field(3.0, ge=0.01, le=30)
     max_pulse_s: float | None = Field(None, ge=0.005, le=60, description="None for continuous saturation.")
     duty_cycle: float = Field(1.0, ge=0.05, le=1, description="A pulse over a pulse and its gap.")
+    ramp_s: float = Field(0.0, ge=0, le=0.01, description="The sin² rise and fall of a pulse. 0 for blocks.")
     spoiler_s: float = Field(0.005, ge=0, le=0.1, description="From the last pulse to the readout.")
     readout_flip_deg: float = Field(90.0, gt=0, le=180)
     readout_pulse_s: float = Field(0.0, ge=0, le=0.005, description="0 tips water alone, in an instant.")

@@ -17,7 +17,7 @@ class Cest(TwoPool):
     """The two-pool model, with a solute that follows water.
 
     The solute's three Bloch-McConnell equations are solved exactly for its steady state beside water, which it
-    reaches at the rate ksw. What it hands to water on the way there is counted as each pulse starts and ends.
+    reaches at the rate ksw. What it hands to water on the way there is counted at each edge of a pulse.
     That keeps the 2 × 2 closed forms, and holds for a dilute solute and pulses longer than about 1 / ksw.
     """
 
@@ -41,7 +41,7 @@ class Cest(TwoPool):
 
     def _pulses(self, tissue: Named, rates: Rates, field: Irradiation, train: PulseTrain) -> Pulses:
         size, ksw, r1s = tissue["m0s_percent"] / 100, tissue["ksw_hz"], 1 / tissue["t1s_s"]
-        omega1, offset, cos2 = field
+        omega1, offset, cos2, kept2, cos_kept = field
         tilt = omega1 / offset.square().add(water_t2_s(tissue) ** -2).sqrt().copysign(offset.detach())
         detuning = offset - self.solute_offset_ppm * self._rad_per_ppm
         across, along = ksw + 1 / tissue["t2s_s"], ksw + r1s
@@ -57,19 +57,19 @@ class Cest(TwoPool):
         size_cos2 = size * cos2
         exchange_loss = ksw * size.addcmul(size_cos2, z.addcmul(x, tilt), value=-1)
         weight = 1 + size_cos2 * x.square().addcmul(z, z).addcmul(y, y, value=-1)
-        rates = _joined(rates, exchange_loss, size_cos2 * r1s * z, weight)
+        rates = _joined(rates, exchange_loss, cos_kept * (size * r1s) * z, weight)
         # The solute ends a pulse this far below water, and catches up at the rate ksw.
         lag = z - 1
         whole = 1 + size
-        pulse = rates.over(train.pulse_s)[0].left_with(1 + size / whole * lag)
-        held = size_cos2 * lag / weight
-        entry = cos2 * whole / weight + held
+        pulse = rates.over(train.block_s)[0].left_with(1 + size / whole * lag)
+        held = size * cos_kept * lag / weight
+        entry = kept2 * whole / weight + held
         later = (
             pulse.entered_with(entry.addcmul(held * lag, _left(ksw, train.gap_s)))
             if self.max_pulse_s
             else None
         )
-        return Pulses(pulse.entered_with(entry), later, 1 - lag * (size * _left(ksw, self.spoiler_s)))
+        return Pulses(pulse.entered_with(entry), later, 1 - lag * (size * _left(ksw, self._tail_s)))
 
 
 def _joined(rates: Rates, loss: Tensor, gain: Tensor, weight: Tensor) -> Rates:

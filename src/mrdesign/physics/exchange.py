@@ -1,7 +1,7 @@
 """Closed forms for two exchanging pools, with no matrix exponential.
 
-The state is (water, semisolid), each over its own equilibrium. A matrix is kept as four tensors that broadcast,
-since batches of 2 × 2 matrices are many times slower in torch than their elements.
+The state is (water, semisolid), each over its own equilibrium. A matrix is kept as four tensors that
+broadcast, since batches of 2 × 2 matrices are many times slower in torch than their elements.
 """
 
 from typing import NamedTuple

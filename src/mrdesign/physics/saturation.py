@@ -11,13 +11,19 @@ from mrdesign.formats.saturation import SATURATION_CONTROLS, Protocol
 from mrdesign.physics.model import Named, SignalModel
 
 
+# A sin² ramp has 3/8 of the energy of a block, so it shortens the equivalent block by the rest.
+RAMP_SHORTFALL = 5 / 8
+
+
 class PulseTrain(NamedTuple):
-    """Each scan's block pulses, as (..., N). Tsat runs from the first one's start to the last one's end."""
+    """Each scan's pulses, as (..., N). Tsat runs from the first one's start to the last one's end."""
 
     pulses: Tensor
     pulse_s: Tensor
     gap_s: Tensor
     peak_b1_ut: Tensor
+    # The length of a block with the same peak and energy.
+    block_s: Tensor
 
 
 def pulse_train(protocol: Protocol, scans: Named) -> PulseTrain:
@@ -25,17 +31,19 @@ def pulse_train(protocol: Protocol, scans: Named) -> PulseTrain:
 
     Any Tsat can be played, since the pulses shorten to fit it. That also gives Tsat its gradient.
     """
-    tsat_s = scans["tsat_s"]
-    if protocol.max_pulse_s is None:
-        return PulseTrain(torch.ones_like(tsat_s), tsat_s, torch.zeros_like(tsat_s), scans["b1_ut"])
-    duty = protocol.duty_cycle
-    # The allowance makes single and double precision agree where full pulses fill Tsat exactly.
-    pulses = (tsat_s.detach() * (duty / protocol.max_pulse_s) + (1 - duty - 1e-4)).ceil().clamp(min=1)
-    pulse_lengths = (pulses - (1 - duty)) / duty
-    pulse_s = tsat_s / pulse_lengths
-    return PulseTrain(
-        pulses, pulse_s, pulse_s * (1 / duty - 1), scans["b1_ut"] * (pulse_lengths / pulses).sqrt()
-    )
+    pulse_s, peak_b1_ut, duty = scans["tsat_s"], scans["b1_ut"], protocol.duty_cycle
+    pulses = torch.ones_like(pulse_s)
+    if protocol.max_pulse_s:
+        # The allowance makes single and double precision agree where full pulses fill Tsat exactly.
+        pulses = (pulse_s.detach() * (duty / protocol.max_pulse_s) + (1 - duty - 1e-4)).ceil().clamp(min=1)
+        pulse_lengths = (pulses - (1 - duty)) / duty
+        pulse_s, peak_b1_ut = pulse_s / pulse_lengths, peak_b1_ut * (pulse_lengths / pulses).sqrt()
+    block_s = pulse_s
+    if protocol.ramp_s:
+        # No ramp takes more than a quarter of its pulse.
+        filled = 1 - 2 * RAMP_SHORTFALL * protocol.ramp_s / pulse_s.clamp(min=4 * protocol.ramp_s)
+        block_s, peak_b1_ut = pulse_s * filled, peak_b1_ut * filled.rsqrt()
+    return PulseTrain(pulses, pulse_s, pulse_s * (1 / duty - 1), peak_b1_ut, block_s)
 
 
 class SaturationModel(SignalModel):

@@ -71,7 +71,7 @@ def _volumes(schedule: Schedule, protocol: Protocol | None, has_s0: bool) -> Tab
         s0 = {label("b1_ut"): 0, label("td_s"): protocol.s0_recovery_s}
         header += ["pulses", "peak B1 (µT)"]
         trains = zip(*(part.tolist() for part in pulse_train(protocol, as_scans(schedule))), strict=True)
-        for row, (pulses, pulse_s, _, peak_ut) in zip(rows, trains, strict=True):
+        for row, (pulses, pulse_s, _, peak_ut, _) in zip(rows, trains, strict=True):
             row += (
                 [f"{pulses:.0f} × {1e3 * pulse_s:.1f} ms", peak_ut] if peak_ut * pulse_s else ["none", None]
             )

@@ -80,7 +80,8 @@ def _demands(protocol: Protocol, scans: Named) -> tuple[Tensor, ...]:
     on = (train.peak_b1_ut != 0) & (train.pulse_s > 0)
     # Readouts count as no time, as in the Pulseq file. They can only thin the load out.
     end_s = (scans["td_s"] + scans["tsat_s"] + protocol.spoiler_s).cumsum(-1)
-    b1rms2, duty = _worst_window(train, end_s - scans["tsat_s"], torch.stack([train.peak_b1_ut.square(), on]))
+    power = train.peak_b1_ut.square() * train.block_s / train.pulse_s.clamp(min=1e-9)
+    b1rms2, duty = _worst_window(train, end_s - scans["tsat_s"], torch.stack([power, on]))
     gap_s = torch.where(on & (train.pulses > 1), train.gap_s, WINDOW_S)
     return (train.peak_b1_ut.abs() * on).amax(-1), (train.pulse_s * on).amax(-1), b1rms2, duty, gap_s.amin(-1)
 

@@ -8,6 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pypulseq as pp
 
 from mrdesign.core.errors import InfeasibleError
@@ -15,7 +16,7 @@ from mrdesign.formats.saturation import HZ_PER_UT, Protocol
 from mrdesign.formats.scanner import Scanner
 from mrdesign.formats.schedule import Schedule
 from mrdesign.physics.model import SignalModel
-from mrdesign.physics.saturation import pulse_train
+from mrdesign.physics.saturation import RAMP_SHORTFALL, pulse_train
 from mrdesign.scanner.pulseq import pulseq_system, write_pulseq
 from mrdesign.scanner.schedule_limits import SHORTEST_SPOILER_S, as_scans, scanner_faults, scanner_protocol
 
@@ -42,16 +43,17 @@ def schedule_sequence(protocol: Protocol, schedule: Schedule, scanner: Scanner) 
     trains = zip(*(part.tolist() for part in pulse_train(protocol, as_scans(schedule))), strict=True)
     writer = _Writer(scanner)
     played = []
-    for (count, pulse_s, gap_s, peak_ut), offset_ppm, tsat_s, td_s in zip(
+    for (count, pulse_s, gap_s, peak_ut, block_s), offset_ppm, tsat_s, td_s in zip(
         trains, schedule["offset_ppm"], schedule["tsat_s"], schedule["td_s"], strict=True
     ):
         # A pulse of no amplitude is a delay, which every reader understands.
         pulses = int(count) if peak_ut and pulse_s >= scanner.tick_s else 0
+        rf = writer.shape(peak_ut, pulse_s, block_s, offset_ppm) if pulses else None
         writer.wait(td_s if pulses else td_s + tsat_s)
         for pulse in range(pulses):
             if pulse:
                 writer.spoil(gap_s, longest_s=_GAP_SPOILER_S)
-            writer.pulse(peak_ut, pulse_s, offset_ppm)
+            writer.pulse(rf, pulse_s)
         writer.spoil(protocol.spoiler_s, longest_s=protocol.spoiler_s)
         writer.adc()
         played.append((pulses, pulse_s, gap_s if pulses > 1 else 0.0, peak_ut))
@@ -68,7 +70,7 @@ def schedule_sequence(protocol: Protocol, schedule: Schedule, scanner: Scanner) 
         **dict(zip(("n_pulses", "tp", "td", "B1pa"), map(list, zip(*played, strict=True)), strict=True)),
         "DCsat": protocol.duty_cycle,
         "spoiling": int(protocol.spoiler_s >= SHORTEST_SPOILER_S),
-        **protocol.model_dump(include={"readout_flip_deg", "readout_pulse_s", "readout_s"}),
+        **protocol.model_dump(include={"ramp_s", "readout_flip_deg", "readout_pulse_s", "readout_s"}),
     }
     if protocol.s0_scan:
         definitions |= {"M0_offset": _S0_OFFSET_PPM, "Trec_M0": protocol.s0_recovery_s}
@@ -95,21 +97,29 @@ class _Writer:
     def wait(self, seconds: float) -> None:
         self.owed_s += seconds
 
-    def pulse(self, peak_ut: float, seconds: float, offset_ppm: float) -> None:
-        self._pause(self.owed_s - self.dead_s)
+    def shape(self, peak_ut: float, seconds: float, block_s: float, offset_ppm: float) -> Any:
+        """A pulse on the raster, with the energy of a block of `block_s`. Its ramps make up the rest."""
         duration_s = self._down(seconds)
-        # The pulse keeps its energy on the raster.
-        flip = 2 * math.pi * HZ_PER_UT * peak_ut * math.sqrt(seconds * duration_s)
-        rf = pp.make_block_pulse(
-            flip,
-            duration=duration_s,
-            delay=self.dead_s,
-            freq_offset=offset_ppm * self.scanner.larmor_mhz,
-            system=self.system,
-            use="saturation",
-        )
+        hertz_off = offset_ppm * self.scanner.larmor_mhz
+        event = {"delay": self.dead_s, "freq_offset": hertz_off, "system": self.system, "use": "saturation"}
+        energy = (HZ_PER_UT * peak_ut) ** 2 * block_s
+        if block_s == seconds:
+            return pp.make_block_pulse(
+                2 * math.pi * math.sqrt(energy * duration_s), duration=duration_s, **event
+            )
+        dwell_s, ramp_s = self.system.rf_raster_time, (seconds - block_s) / (2 * RAMP_SHORTFALL)
+        time_s = (np.arange(round(duration_s / dwell_s)) + 0.5) * dwell_s
+        envelope = np.sin(np.pi / 2 * np.minimum(np.minimum(time_s, time_s[::-1]) / ramp_s, 1)) ** 2
+        hertz = envelope * math.sqrt(energy / (dwell_s * np.sum(envelope**2)))
+        rf = pp.make_arbitrary_rf(hertz, 0, no_signal_scaling=True, center=duration_s / 2, **event)
+        # Registered once, its shape is not packed again for each pulse of the train.
+        rf.id = self.seq.register_rf_event(rf)[0]
+        return rf
+
+    def pulse(self, rf: Any, seconds: float) -> None:
+        self._pause(self.owed_s - self.dead_s)
         self.wait(seconds)
-        self._add(self._up(self.dead_s + duration_s + self.system.rf_ringdown_time), rf)
+        self._add(self._up(self.dead_s + rf.shape_dur + self.system.rf_ringdown_time), rf)
 
     def spoil(self, seconds: float, longest_s: float) -> None:
         """A pause that begins with a spoiler, if one fits."""
