@@ -16,7 +16,7 @@ MAX_PULSE_SAMPLES = 500  # BMCTool's default
 
 
 class Recording:
-    """A file's blocks, with the readout that its definitions ask for after each ADC: a pulse, a spoiler, a wait.
+    """A file's blocks, with the readout that its definitions ask for after each ADC.
 
     A readout that the problem takes as instant becomes a pulse of `real_pulse_s`, whose time comes out of Td.
     """
@@ -51,7 +51,7 @@ class Recording:
                 wait_s += seconds
 
     def play(self, model, tissue: dict[str, float], spread_ppm: float = 0.0, fields: int = 1) -> np.ndarray:
-        """|S/S0| of each scan, as the mean over `fields` values of B0 within ±`spread_ppm` of the tissue's."""
+        """|S/S0| of each scan, as the mean over `fields` values of B0 within ±`spread_ppm`."""
         bmc = _Player(parameters(model, tissue), self.seq, verbose=False)
         water = 0.0
         for step in (np.arange(fields) + 0.5) / fields * 2 - 1:

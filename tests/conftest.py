@@ -30,3 +30,19 @@ def test_data():
         skip = pytest.fail if os.environ.get("MRDESIGN_NO_SKIPS") else pytest.skip
         skip("MRDESIGN_TEST_DATA does not name the folder of outside data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def preset():
+    """Gives the completed problem and the model of a preset, with some `model_options` changed."""
+    from mrdesign.formats.problem import Problem
+    from mrdesign.formats.settings import load_settings
+    from mrdesign.physics.registry import build_model, complete_problem
+
+    def load(name, **options):
+        problem = load_settings(Problem, "problem", name)
+        problem = problem.replace(name=name, model_options=problem.model_options | options)
+        model = build_model(problem)
+        return complete_problem(problem, model), model
+
+    return load

@@ -133,7 +133,7 @@ def _saturation(values: dict[str, list[float]], rows: list[Row], problem: Proble
     for row, flip in zip(rows, values.get("flip", ()), strict=False):
         if not math.isclose(flip, flip_deg, abs_tol=0.01):
             raise InputError(
-                f"{row.place}: the flip angle is {flip:g}°, but problem '{problem.name}' reads out at {flip_deg:g}°. "
+                f"{row.place}: the flip angle is {flip:g}°, but the problem reads out at {flip_deg:g}°. "
                 "The models two-pool and cest take another as model_options.readout_flip_deg."
             )
     if not {"tr_s", "tsat_s", "b1_ut", "offset_ppm"} <= set(values):
@@ -141,8 +141,8 @@ def _saturation(values: dict[str, list[float]], rows: list[Row], problem: Proble
 
     if max(values["tr_s"]) < _SHORTEST_TR_S:
         raise InputError(
-            f"{rows[0].place}: no TR is above {1e3 * max(values['tr_s']):g} ms, so the times look like seconds, "
-            "perhaps rounded to whole ones. Give the exact TR and Tsat in milliseconds."
+            f"{rows[0].place}: no TR is above {1e3 * max(values['tr_s']):g} ms, so the times look like "
+            "seconds, perhaps rounded to whole ones. Give the exact TR and Tsat in milliseconds."
         )
     delays = [tr - tsat for tr, tsat in zip(values["tr_s"], values["tsat_s"], strict=True)]
     for row, delay, stated in zip(rows, delays, values.get("td_s", delays), strict=True):

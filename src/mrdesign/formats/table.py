@@ -79,7 +79,7 @@ def read_numbers(rows: Sequence[Row], columns: dict[int, str], separator: str) -
     plain = "".join(
         cell for column in cells.values() for cell in column if not _MAYBE_GROUPED.fullmatch(cell)
     )
-    # The other numbers show which mark is the decimal one. Failing that, only a semicolon puts a point in doubt.
+    # The other numbers show the decimal mark. Failing that, only semicolons put a point in doubt.
     decimal = {mark for mark in ".," if mark in plain} or ({"."} if separator != ";" else set())
     return {
         index: [

@@ -16,8 +16,8 @@ from mrdesign.physics.two_pool import Irradiation, Pulses, TwoPool
 class Cest(TwoPool):
     """The two-pool model, with a solute that follows water.
 
-    The solute's three Bloch-McConnell equations are solved exactly for its steady state beside water, which it
-    reaches at the rate ksw. What it hands to water on the way there is counted at each edge of a pulse.
+    The solute's three Bloch-McConnell equations are solved exactly for its steady state beside water,
+    which it reaches at the rate ksw. What it hands to water on the way is counted at each edge of a pulse.
     That keeps the 2 × 2 closed forms, and holds for a dilute solute and pulses longer than about 1 / ksw.
     """
 

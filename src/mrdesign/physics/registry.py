@@ -1,6 +1,7 @@
 """Finding a problem's signal model, and checking that the problem suits it."""
 
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 
 from mrdesign.core.cache import fingerprint
@@ -42,14 +43,15 @@ def build_model(problem: Problem, source: str | None = None) -> SignalModel:
 def complete_problem(problem: Problem, model: SignalModel) -> Problem:
     """`problem` with the model's defaults as fixed parameters, once its names and ranges suit the model."""
     allowed = (*model.parameters, *model.alternatives)
-    for kind, names, choices in [
+    groups: list[tuple[str, Iterable[str], tuple[str, ...]]] = [
         ("parameter", problem.parameters, allowed),
         ("control", problem.controls, model.controls),
         *(
             (f"parameter for phantom.{tissue},", values, allowed)
             for tissue, values in problem.phantom.items()
         ),
-    ]:
+    ]
+    for kind, names, choices in groups:
         for name in names:
             if name not in choices:
                 raise InputError(f"{problem.name}: unknown {kind} '{name}'. {did_you_mean(name, choices)}")

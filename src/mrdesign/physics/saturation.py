@@ -10,7 +10,6 @@ from torch import Tensor
 from mrdesign.formats.saturation import SATURATION_CONTROLS, Protocol
 from mrdesign.physics.model import Named, SignalModel
 
-
 # A sin² ramp has 3/8 of the energy of a block, so it shortens the equivalent block by the rest.
 RAMP_SHORTFALL = 5 / 8
 

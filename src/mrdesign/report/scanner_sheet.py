@@ -48,18 +48,18 @@ def _time(model: SignalModel, schedule: Schedule, has_s0: bool) -> str:
 
 
 def _readout(protocol: Protocol) -> str:
-    text = f"Each volume needs a single-shot readout, such as EPI, with one {protocol.readout_flip_deg:g}° excitation"
+    text = f"Read each volume in one shot, as EPI does, with one {protocol.readout_flip_deg:g}° excitation"
     if protocol.readout_pulse_s:
         text += f" that has the energy of a {1e3 * protocol.readout_pulse_s:g} ms block pulse"
     if protocol.spoiler_s < SHORTEST_SPOILER_S:
         text += ", and a spoiler before it"
     if protocol.readout_s:
-        text += f". From the start of that pulse to the end of its last spoiler, it must last {1e3 * protocol.readout_s:g} ms"
+        text += f". With its closing spoiler, the readout must last {1e3 * protocol.readout_s:g} ms"
     else:
-        text += ". The problem gives it no time, so shorten each Td by its real duration"
+        text += ". The problem gives the readout no time, so shorten each Td by its real duration"
     return (
-        f"{text}. Magnetisation carries from one volume to the next, so add no dummy scans, pauses or further "
-        "pulses. For another readout, change model_options and train again."
+        f"{text}. Magnetisation carries from one volume to the next, so add no dummy scans, pauses or "
+        "further pulses. For another readout, change model_options and train again."
     )
 
 

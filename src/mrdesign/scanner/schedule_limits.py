@@ -58,7 +58,7 @@ def scanner_faults(model: SignalModel, scanner: Scanner, schedule: Schedule) -> 
     faults = RfLoad(peak_ut, longest_s, math.sqrt(b1rms2), duty).faults(scanner)
     if gap_s < (shortest_s := _shortest_gap_s(scanner)):
         faults.append(
-            f"a gap between pulses is {1e3 * gap_s:.3g} ms, below the {1e3 * shortest_s:.3g} ms that its spoiler needs"
+            f"a gap between pulses is {1e3 * gap_s:.3g} ms, but its spoiler needs {1e3 * shortest_s:.3g} ms"
         )
     return faults
 
@@ -73,7 +73,7 @@ def _shortest_gap_s(scanner: Scanner) -> float:
 
 
 def _demands(protocol: Protocol, scans: Named) -> tuple[Tensor, ...]:
-    """Peak B1, the longest pulse, mean B1² and duty over the worst 10 s, and the shortest gap. Each is (...)."""
+    """Peak B1, the longest pulse, mean B1² and duty over the worst 10 s, and the shortest gap."""
     controls = torch.broadcast_tensors(*(values.double() for values in scans.values()))
     scans = dict(zip(scans, controls, strict=True))
     train = pulse_train(protocol, scans)
@@ -87,7 +87,7 @@ def _demands(protocol: Protocol, scans: Named) -> tuple[Tensor, ...]:
 
 
 def _worst_window(train: PulseTrain, start_s: Tensor, levels: Tensor) -> Tensor:
-    """The largest mean over 10 s, (L, ...), of quantities that stand at `levels`, (L, ..., N), during pulses."""
+    """The largest mean over 10 s, (L, ...), of what stands at `levels`, (L, ..., N), during pulses."""
     pulses, pulse_s, period_s = (
         part[..., None] for part in (train.pulses, train.pulse_s, train.pulse_s + train.gap_s)
     )

@@ -29,7 +29,7 @@ _SPOILER_DIRECTIONS = ((1, 1, 1), (-1, 1, 1), (-1, -1, 1), (1, -1, 1))
 
 
 def write_schedule_seq(path: Path, model: SignalModel, schedule: Schedule, scanner: Scanner) -> None:
-    """Write the saturation that `model` simulates, or raise `InfeasibleError` if the scanner cannot play it."""
+    """Write the saturation that `model` simulates, or raise `InfeasibleError` past a scanner's limit."""
     if faults := scanner_faults(model, scanner, schedule):
         raise InfeasibleError(f"The scanner cannot play this schedule: {'; '.join(faults)}.")
     write_pulseq(schedule_sequence(scanner_protocol(model, scanner), schedule, scanner), scanner, path)
