@@ -58,6 +58,7 @@ def test_a_lone_column_may_hold_decimal_commas(read):
         (HEADER + "1,9,1,4\n" * 501, "lists 501 scans"),
         (HEADER + "1,9,1\n", r"csv:2: td_s is empty"),
         (HEADER + "1,9,1 s,4\n", r"csv:2: tsat_s is '1 s'"),
+        (HEADER + "#N/A,9,1,4\n1,9,1,4\n", r"csv:2: b1_ut is '#N/A'"),
         (HEADER + "1,9,nan,4\n", r"csv:2: tsat_s is 'nan'"),
         (HEADER + "1,1,9,1,5,4\n", "6 cells for 4 columns"),
         ("b1_ut,offset_ppm,tsat_s\n1,9,1\n", "no column for td_s"),

@@ -137,6 +137,11 @@ def test_cest_without_solute_is_the_two_pool_model(preset):
     assert signal(preset("cest")[1], {"m0s_percent": 0}, **scans) == pytest.approx(two_pool)
 
 
+def test_cest_refuses_pulses_too_short_for_its_solute(preset):
+    with pytest.raises(InputError, match="at least"):
+        preset("cest", max_pulse_s=0.02)
+
+
 def test_the_amide_dip_moves_with_b0(preset):
     model, offsets = preset("cest")[1], np.arange(2.5, 5, 0.05)
     scans = {"b1_ut": 0.3, "offset_ppm": offsets, "tsat_s": 3, "td_s": 20}

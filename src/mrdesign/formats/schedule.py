@@ -18,7 +18,7 @@ _Meanings = dict[str, tuple[str, float]]
 
 _PUBLISHED_COLUMNS = ("TR_ms", "B1_uT", "offset_ppm", "FA", "Tsat_ms")
 _COUNTERS = ("", "scan", "index", "no", "n", "number", "unnamed0")
-_REMARKS = ("note", "notes", "comment", "comments")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 _SHORTEST_TR_S = 0.05
 
 
@@ -74,7 +74,7 @@ def _table(text: str, file: str, problem: Problem, meanings: _Meanings) -> tuple
         )
     if table := find_table(text, file, meanings):
         return table
-    rows = [row for row in split_rows(text, file, " ") if not row.cells[0].startswith("#")]
+    rows = split_rows(text, file, " ")
     if not (_saturates(problem) and rows and len(rows[0].cells) == 1 and rows[0].cells[0].isdecimal()):
         raise InputError(f"{file} has no header. Its first line should name the columns: {columns}.")
     count, *scans = rows

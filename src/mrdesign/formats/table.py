@@ -34,7 +34,7 @@ def column_key(title: str) -> str:
 
 
 def split_rows(text: str, file: str, separator: str) -> list[Row]:
-    """The lines of `text` that hold anything, split into cells."""
+    """The lines of `text` that hold anything but a comment, split into cells."""
     rows = []
     for number, line in enumerate(text.split("\n"), start=1):
         if len(line) > MAX_LINE_CHARACTERS:
@@ -45,7 +45,8 @@ def split_rows(text: str, file: str, separator: str) -> list[Row]:
         ]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
+        # A comment's mark stands apart, unlike that of a spreadsheet's error such as #N/A.
+        if cells and not line.lstrip().startswith("# "):
             rows.append(Row(f"{file}:{number}", tuple(cells)))
     return rows
 
@@ -65,9 +66,7 @@ def find_table(text: str, file: str, keys: Collection[str]) -> tuple[Row, list[R
         return None
     header, separator = best
     rows = split_rows(text, file, separator)
-    below = rows[rows.index(header) + 1 :]
-    kept = [row for row in below if row.cells != header.cells and not row.cells[0].startswith("#")]
-    return header, kept, separator
+    return header, [row for row in rows[rows.index(header) + 1 :] if row.cells != header.cells], separator
 
 
 def read_numbers(rows: Sequence[Row], columns: dict[int, str], separator: str) -> dict[int, list[float]]:

@@ -1,10 +1,10 @@
 """Chemical exchange saturation transfer: water, a semisolid pool and a dilute solute, such as amide."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from mrdesign.physics.exchange import Rates
@@ -32,6 +32,13 @@ class Cest(TwoPool):
     }
 
     solute_offset_ppm: float = Field(3.5, ge=-100, le=100, description="The solute's shift from water.")
+
+    @model_validator(mode="after")
+    def _solute_can_follow(self) -> Self:
+        # With 20 ms pulses and 4 ms ramps, the model is 0.01 from the full equations.
+        if self.max_pulse_s is not None and self.max_pulse_s < max(0.05, 15 * self.ramp_s):
+            raise ValueError("the cest model needs a 'max_pulse_s' of at least 0.05, and 15 times 'ramp_s'.")
+        return self
 
     def _free_rates(self, tissue: Named) -> Rates:
         """With the transmitter off, the state's water is the mean of water and solute, weighted by size."""
