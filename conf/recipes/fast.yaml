@@ -1,0 +1,51 @@
+# The default: a short search with a small network, then a fresh estimator for the schedule that it found.
+search:
+  steps: 1000
+  batch_size: 128
+  starts: 4
+  adaptive: true
+  exchanges: 16
+  network: {width: 32, depth: 2}
+  learning_rate: 0.02
+  warm_up_steps: 30
+  decay_share: 0.3
+  beta2: 0.99
+
+gloas:
+  learning_rate: 1.0
+  temperature_start: 3.0
+  temperature_floor: 1.0
+  temperature_decay: 0.004
+  ordinal_share: 0.7
+  ordinal_learning_rate: 0.05
+
+loas:
+  learning_rate: 0.05
+  bounds: clip
+
+crlb:
+  steps: 400
+  batch_size: 32
+  starts: 4
+  exchanges: 16
+  learning_rate: 0.1
+  decay_share: 0.6
+  beta2: 0.99
+
+estimator:
+  steps: 4000
+  batch_size: 512
+  network: {width: 64, depth: 3}
+  learning_rate: 0.03
+  warm_up_steps: 50
+  decay_share: 1
+  beta2: 0.99
+
+uncertainty:
+  steps: 800
+  batch_size: 512
+  network: {width: 32, depth: 2}
+  learning_rate: 0.02
+  warm_up_steps: 20
+  decay_share: 1
+  beta2: 0.99

@@ -1,0 +1,96 @@
+"""A recipe: the networks and optimiser settings of each training stage."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from mrdesign.formats.settings import Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+LearningRate = Annotated[float, Field(gt=0, le=100)]
+
+
+class Stage(Settings):
+    """Adam, whose learning rates rise over `warm_up_steps` and fall to zero over the last `decay_share`."""
+
+    steps: int = Field(ge=1, le=100_000_000)
+    batch_size: int = Field(ge=2, le=65_536)
+    learning_rate: LearningRate
+    warm_up_steps: int = Field(0, ge=0)
+    decay_share: Share = 0
+    beta2: float = Field(0.999, gt=0, lt=1)
+    loss: Literal["rmse", "mse"] = "rmse"
+
+
+class Network(Settings):
+    """A multi-layer perceptron."""
+
+    width: int = Field(ge=1, le=4096)
+    depth: int = Field(ge=1, le=32)
+    activation: Literal["silu", "relu"] = "silu"
+    output: Literal["linear", "sigmoid"] = "linear"
+
+
+class NetworkStage(Stage):
+    """A stage that trains a network."""
+
+    network: Network
+
+
+class EstimatorStage(NetworkStage):
+    """Training the delivered estimator on a finished schedule."""
+
+    whiten: bool = True
+
+
+class SearchStage(NetworkStage):
+    """Learning the schedule together with a network."""
+
+    starts: int = Field(1, ge=1, le=64)
+    adaptive: bool = Field(description="Whether the network follows the schedule, or is itself delivered.")
+    exchanges: int = Field(0, ge=0, le=256, description="Scan replacements tried for each start, each round.")
+
+    @model_validator(mode="after")
+    def _one_schedule_for_a_plain_network(self) -> Self:
+        if not self.adaptive and (self.starts > 1 or self.exchanges):
+            raise ValueError("several 'starts', and 'exchanges', need 'adaptive: true'.")
+        return self
+
+
+class GloasSettings(Settings):
+    """At step t the temperature is max(floor, start · exp(−decay · t))."""
+
+    learning_rate: LearningRate
+    temperature_start: PositiveFloat
+    temperature_floor: PositiveFloat
+    temperature_decay: float = Field(ge=0)
+    ordinal_share: float = Field(0, ge=0, le=0.9, description="The last share of the steps searches nearby.")
+    ordinal_learning_rate: LearningRate = 0.05
+
+
+class LoasSettings(Settings):
+    """`bounds` is how a continuous control is kept within its range."""
+
+    learning_rate: LearningRate
+    bounds: Literal["clip", "sigmoid"]
+
+
+class CrlbStage(Stage):
+    """Descending the Bayesian Cramér-Rao bound."""
+
+    starts: int = Field(1, ge=1, le=64)
+    exchanges: int = Field(0, ge=0, le=256)
+
+
+class Recipe(Settings):
+    """How to train. `docs/training.md` describes each stage."""
+
+    name: str = "recipe"
+    search: SearchStage
+    gloas: GloasSettings
+    loas: LoasSettings
+    crlb: CrlbStage
+    estimator: EstimatorStage
+    uncertainty: NetworkStage
+    tissues: int | None = Field(None, ge=1, le=20_000_000, description="None: fresh tissues at every step.")
+    threads: int | None = Field(1, ge=1, le=1024, description="None: one for each core.")

@@ -1,0 +1,67 @@
+"""The network that turns one schedule's scans into tissue parameters."""
+
+import torch
+from torch import Tensor
+
+from mrdesign.formats.recipe import NetworkStage
+from mrdesign.learning.network import perceptron
+from mrdesign.schedules.objective import Objective
+from mrdesign.schedules.scans import Draw, Scans
+
+# The spread of a parameter that is uniform from 0 to 1, and so the error of guessing without any scan.
+PRIOR_SPREAD = 12**-0.5
+# Repeated scans without noise leave directions with no variance, which must not be blown up.
+_LEAST_VARIANCE = 1e-8
+
+
+class NetworkObjective(Objective):
+    """An objective whose network estimates each parameter as 0 to 1 over its range."""
+
+    def __init__(self, scans: Scans, inputs: int, stage: NetworkStage, generator: torch.Generator) -> None:
+        super().__init__(scans, squared=stage.loss == "mse")
+        network = stage.network
+        layers = perceptron(
+            inputs, scans.estimated, network.width, network.depth, generator, network.activation
+        )
+        self.hidden, self.last, self.width = layers[:-1], layers[-1], network.width
+        self.sigmoid = network.output == "sigmoid"
+
+    def read_out(self, features: Tensor) -> Tensor:
+        """Estimates, (..., P), from the last hidden layer."""
+        output: Tensor = self.last(features)
+        return output.sigmoid() if self.sigmoid else output * PRIOR_SPREAD + 0.5
+
+
+class Estimator(NetworkObjective):
+    """The estimator that is delivered. Until `whiten` is called, it takes its inputs as they are."""
+
+    mean: Tensor
+    whitening: Tensor
+
+    def __init__(self, scans: Scans, stage: NetworkStage, generator: torch.Generator) -> None:
+        super().__init__(scans, scans.inputs, stage, generator)
+        self.register_buffer("mean", torch.zeros(scans.inputs))
+        self.register_buffer("whitening", torch.eye(scans.inputs))
+
+    def whiten(self, observed: Tensor) -> None:
+        """Decorrelate inputs like `observed`, (B, N + K).
+
+        Scans are so alike that a network otherwise spends most of its steps finding where they differ.
+        """
+        self.mean, self.whitening = observed.mean(0), covariance_power(observed, -0.5)
+
+    def features(self, observed: Tensor) -> Tensor:
+        """The last hidden layer, (..., width)."""
+        hidden: Tensor = self.hidden((observed - self.mean) @ self.whitening)
+        return hidden
+
+    def errors(self, controls: Tensor, draw: Draw) -> Tensor:
+        (observed,) = self.scans.observe(draw, controls)
+        return self.scans.errors(self.read_out(self.features(observed)), draw.tissues)[None]
+
+
+def covariance_power(samples: Tensor, power: float) -> Tensor:
+    """A symmetric power of the covariance of (B, D) samples."""
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(samples.double().T.cov()))
+    result: Tensor = (axes * (variances.clamp(min=0) + _LEAST_VARIANCE) ** power) @ axes.T
+    return result.float()

@@ -1,0 +1,125 @@
+"""Simulated scans of random tissues, with a problem's noise and normalisation.
+
+Shapes: S schedules, M controls, N scans, B tissues, and V varying parameters, of which P are estimated and
+K known. `controls` is (S, M, N), in physical units.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mrdesign.core.errors import InputError
+from mrdesign.formats.problem import Problem
+from mrdesign.physics.model import SignalModel
+
+# Tissues in one call of the model, few enough that its intermediate results stay in the processor's cache.
+CHUNK_TISSUES = 2048
+
+
+class Draw(NamedTuple):
+    """Tissues and their noise. Schedules that share a draw differ by their design alone."""
+
+    tissues: Tensor  # (B, V): estimated, nuisance, then known parameters, each as 0 to 1 over its range
+    control_gain: Tensor  # (M, B, N)
+    noise: Tensor  # (1, B, 1 + N) with S0's first, or (2, B, 1 + N) for the two channels of Rician noise
+
+
+class Scans(nn.Module):
+    """A problem's virtual scanner."""
+
+    low: Tensor
+    span: Tensor
+    weights: Tensor
+    fixed: Tensor
+
+    def __init__(self, problem: Problem, model: SignalModel) -> None:
+        super().__init__()
+        self.problem, self.model = problem, model
+        self.varying = problem.named("estimate", "nuisance", "known")
+        self.estimated = len(problem.named("estimate"))
+        self.unknown = len(problem.named("estimate", "nuisance"))
+        self.inputs = problem.acquisitions + len(problem.named("known"))
+        low, high = torch.tensor([problem.parameters[name].bounds for name in self.varying]).T
+        weights = torch.tensor([problem.parameters[name].weight for name in problem.named("estimate")])
+        self._fixed_names = problem.named("fixed")
+        self.register_buffer("low", low.clone())
+        self.register_buffer("span", high - low)
+        self.register_buffer("weights", weights / weights.sum())
+        self.register_buffer(
+            "fixed", torch.tensor([[problem.parameters[n].value] for n in self._fixed_names])
+        )
+
+    def draw(self, tissues: int | Tensor, generator: torch.Generator) -> Draw:
+        """Noise for the given tissues, or for so many fresh ones (the paper's equation 5)."""
+        if isinstance(tissues, int):
+            tissues = torch.rand(tissues, len(self.varying), generator=generator)
+        noise, count, scans = self.problem.noise, len(tissues), self.problem.acquisitions
+        gain = torch.ones(len(self.problem.controls), count, scans)
+        if noise.control_level:
+            gain.normal_(1, noise.control_level, generator=generator).clamp_(min=0.01)
+        level: float | Tensor = noise.signal
+        if noise.signal_max is not None:
+            level = torch.empty(count, 1).uniform_(noise.signal, noise.signal_max, generator=generator)
+        channels = 2 if noise.kind == "rician" else 1
+        errors = torch.randn(channels, count, 1 + scans, generator=generator) * level
+        return Draw(*(part.to(self.low.device) for part in (tissues, gain, errors)))
+
+    def signal(self, tissues: Tensor, controls: Tensor, control_gain: Tensor | None = None) -> Tensor:
+        """The model's S/S0 without signal noise, (S, B, N)."""
+        values = (self.low + tissues * self.span).T.contiguous()[:, None, :, None]
+        named = dict(zip(self.varying, values, strict=True))
+        return self.signal_of(named, controls, control_gain).expand(len(controls), len(tissues), -1)
+
+    def signal_of(self, values: dict[str, Tensor], controls: Tensor, control_gain: Tensor | None) -> Tensor:
+        """As `signal`, for physical values of shape (1, B, 1), which may override fixed parameters."""
+        tissue = dict(zip(self._fixed_names, self.fixed, strict=True)) | values
+        settings = controls[:, :, None, :].unbind(1)
+        if control_gain is not None:
+            settings = tuple(setting * gain for setting, gain in zip(settings, control_gain, strict=True))
+        return self.model.signal(tissue, dict(zip(self.problem.controls, settings, strict=True)))
+
+    def add_noise(self, signal: Tensor, noise: Tensor, s0: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """The noisy scans, and S0, which is noisy only if the problem says so."""
+        noisy_s0 = self.problem.normalisation == "noisy_s0"
+        scans, reference = signal + noise[0, :, 1:], s0 + noise[0, :, :1] * noisy_s0
+        if len(noise) == 2:
+            return torch.hypot(scans, noise[1, :, 1:]), torch.hypot(reference, noise[1, :, :1] * noisy_s0)
+        return scans, reference
+
+    def normalise(self, scans: Tensor, s0: Tensor | float = 1.0) -> Tensor:
+        """Scans as the estimator takes them."""
+        if self.problem.normalisation == "unit_length":
+            return nn.functional.normalize(scans, dim=-1)
+        return scans / s0
+
+    def observe(self, draw: Draw, controls: Tensor) -> Tensor:
+        """What an estimator sees, (S, B, N + K): noisy normalised scans, then the known parameters."""
+        signal = self.signal(draw.tissues, controls, draw.control_gain)
+        return self.with_known(self.normalise(*self.add_noise(signal, draw.noise)), draw.tissues)
+
+    def with_known(self, signal: Tensor, tissues: Tensor) -> Tensor:
+        """`signal`, with the known parameters of `tissues` as further columns."""
+        if self.unknown == len(self.varying):
+            return signal
+        return torch.cat([signal, tissues[:, self.unknown :].expand(len(signal), -1, -1)], dim=-1)
+
+    @torch.no_grad()
+    def sample(
+        self, tissues: int | Tensor, controls: Tensor, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Many tissues, (B, V), and what is observed of them on one schedule, (B, N + K)."""
+        if isinstance(tissues, int):
+            tissues = torch.rand(tissues, len(self.varying), generator=generator)
+        draws = (self.draw(chunk, generator) for chunk in tissues.split(CHUNK_TISSUES))
+        observed = torch.cat([self.observe(draw, controls)[0] for draw in draws])
+        if not observed.isfinite().all():
+            raise InputError(
+                f"Model '{self.problem.model}' gives NaN or infinite signals for some tissues. "
+                "Check the ranges and units of the problem's parameters and controls."
+            )
+        return tissues.to(observed.device), observed
+
+    def errors(self, estimate: Tensor, tissues: Tensor) -> Tensor:
+        """RMSE over range for each estimated parameter, (..., P), from estimates of shape (..., B, P)."""
+        return (estimate - tissues[:, : self.estimated]).square().mean(-2).sqrt()

@@ -1,0 +1,192 @@
+"""The training job: search for a schedule, train its estimator, add uncertainty, export and score."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mrdesign.core.errors import InfeasibleError
+from mrdesign.formats.recipe import CrlbStage, SearchStage, Stage
+from mrdesign.formats.schedule import Schedule
+from mrdesign.formats.training import TrainingConfig
+from mrdesign.formats.training_result import TrainingResult
+from mrdesign.learning.network import seeded
+from mrdesign.learning.trainer import fit, torch_threads
+from mrdesign.physics.registry import build_model
+from mrdesign.schedules.adaptive import AdaptiveEstimator
+from mrdesign.schedules.budget import Limits, Penalty
+from mrdesign.schedules.estimator import Estimator
+from mrdesign.schedules.export import export_estimator
+from mrdesign.schedules.grid import Grid, as_controls
+from mrdesign.schedules.learner import ScheduleLearner
+from mrdesign.schedules.limit import distance_from_limit
+from mrdesign.schedules.methods.base import GridMethod, Method
+from mrdesign.schedules.methods.crlb import CramerRao
+from mrdesign.schedules.methods.fixed import Fixed, linear_candidates, random_candidates
+from mrdesign.schedules.methods.gloas import Gloas
+from mrdesign.schedules.methods.loas import Loas
+from mrdesign.schedules.objective import Objective
+from mrdesign.schedules.repair import repair, safe_schedule
+from mrdesign.schedules.scans import Scans
+from mrdesign.schedules.scoring import SCORED_TISSUES, Delivered, percentages, score
+from mrdesign.schedules.tissues import tissue_set
+from mrdesign.schedules.uncertainty import Uncertainty
+
+# Called with a stage's name, its steps done and its steps in all.
+StageProgress = Callable[[str, int, int], None]
+
+_SAMPLE_TISSUES = 16_384
+_CHOICE_TISSUES = 8192
+# Narrower networks spend their time launching kernels, not in them.
+_NARROWEST_FOR_GPU = 256
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """A config, and how to score its result."""
+
+    config: TrainingConfig
+    # Names the scored tissues. Tuning uses others than the final test does.
+    split: str = "test"
+    with_limit: bool = True
+    # Stored sets, as `tissue_set` makes them: for a recipe with finite `tissues`, and for a further score.
+    training_tissues: Tensor | None = field(default=None, repr=False)
+    test_tissues: Tensor | None = field(default=None, repr=False)
+
+
+def run_training(
+    job: TrainingJob, checkpoints: Path | None = None, progress: StageProgress = lambda *_: None
+) -> TrainingResult:
+    """Do the job. Given a folder of `checkpoints`, it goes on from where an earlier attempt stopped."""
+    with torch_threads(job.config.recipe.threads):
+        return _Training(job, checkpoints, progress).run()
+
+
+def check_feasible(config: TrainingConfig) -> None:
+    """Raise, in a moment and before any training, whatever the limits would raise later."""
+    limits = Limits(config.problem, build_model(config.problem, config.model_source), config.scanner)
+    limits.check_applicable()
+    if config.schedule is None:
+        safe_schedule(Grid(config.problem), limits)
+    elif faults := limits.faults(config.schedule):
+        raise InfeasibleError(f"The given schedule does not keep within the limits: {' and '.join(faults)}.")
+
+
+class _Training:
+    def __init__(self, job: TrainingJob, checkpoints: Path | None, progress: StageProgress) -> None:
+        self.job, self.checkpoints, self.progress = job, checkpoints, progress
+        self.config, self.recipe, self.seed = job.config, job.config.recipe, job.config.seed
+        problem = job.config.problem
+        self.scans = Scans(problem, build_model(problem, job.config.model_source))
+        self.grid = Grid(problem)
+        self.limits = Limits(problem, self.scans.model, job.config.scanner)
+        self.tissues = None
+        if self.recipe.tissues:
+            stored = job.training_tissues
+            self.tissues = tissue_set(problem, self.recipe.tissues, "training") if stored is None else stored
+        self.learners: list[ScheduleLearner] = []
+        self.winning_start = 0
+
+    def run(self) -> TrainingResult:
+        check_feasible(self.config)
+        began = time.perf_counter()
+        schedule = self.config.schedule or self.grid.schedule(self._design())
+        controls = as_controls(schedule)
+        trained = self._train_estimator(controls)
+        seconds = time.perf_counter() - began + sum(learner.resumed_seconds for learner in self.learners)
+        onnx = export_estimator(trained, schedule)
+        metrics = self._score(Delivered(onnx, self.scans), schedule) | {"train_seconds": seconds}
+        probabilities = {
+            step: snapshot[self.winning_start].numpy()
+            for step, snapshot in self.learners[0].probabilities.items()
+        }
+        curves = {learner.name: learner.curves for learner in self.learners}
+        return TrainingResult(schedule, onnx, metrics, curves, probabilities)
+
+    def _design(self) -> Tensor:
+        """The (M, N) indices of the schedule to deliver."""
+        grid, recipe, generator = self.grid, self.recipe, seeded(self.seed, "design")
+        name = self.config.method
+        if name in ("random", "linear"):
+            index = random_candidates(grid, generator) if name == "random" else linear_candidates(grid)
+            return repair(grid, self.limits, index, torch.zeros(grid.shape), safe_schedule(grid, self.limits))
+        if name == "crlb":
+            settings = recipe.loas.replace(learning_rate=recipe.crlb.learning_rate, bounds="clip")
+            continuous = Loas(grid, settings, recipe.crlb.starts, generator)
+            return self._search(continuous, CramerRao(self.scans), recipe.crlb)
+        stage = recipe.search
+        method = (
+            Gloas(grid, recipe.gloas, stage.starts, stage.steps)
+            if name == "gloas"
+            else Loas(grid, recipe.loas, stage.starts, generator)
+        )
+        network = AdaptiveEstimator if stage.adaptive else Estimator
+        return self._search(method, network(self.scans, stage, generator), stage)
+
+    def _search(self, method: GridMethod, objective: Objective, stage: SearchStage | CrlbStage) -> Tensor:
+        """Train every start, put each on the grid within the limits, and choose one on common tissues."""
+        grid = self.grid
+        penalty = Penalty(self.limits, stage.starts) if self.limits else None
+        self._fit("search", method, objective, stage, penalty=penalty, exchanges=stage.exchanges)
+        draw = self.scans.draw(_CHOICE_TISSUES, seeded(self.seed, "choice"))
+        options = list(grid.nearest(method.positions()))
+        if self.limits:
+            safe = safe_schedule(grid, self.limits)
+            for start, index in enumerate(options):
+                values = grid.exact_values(index).float().requires_grad_()
+                (gradient,) = torch.autograd.grad(objective(values[None], draw)[0], values)
+                options[start] = repair(grid, self.limits, index, gradient.nan_to_num() * grid.step, safe)
+        with torch.no_grad():
+            losses = torch.cat(
+                [objective(grid.exact_values(index).float()[None], draw)[0] for index in options]
+            )
+        self.winning_start = int(losses.argmin())
+        return options[self.winning_start]
+
+    def _train_estimator(self, controls: Tensor) -> Uncertainty:
+        recipe, generator = self.recipe, seeded(self.seed, "networks")
+        tissues, observed = self.scans.sample(_SAMPLE_TISSUES, controls, generator)
+        estimator = self.learners[0].objective if self.learners else None
+        if not isinstance(estimator, Estimator):
+            estimator = Estimator(self.scans, recipe.estimator, generator)
+            if recipe.estimator.whiten:
+                estimator.whiten(observed)
+            self._fit("estimator", Fixed(controls), estimator, recipe.estimator)
+        trained = Uncertainty(estimator, recipe.uncertainty, tissues, observed, generator)
+        self._fit("uncertainty", Fixed(controls), trained, recipe.uncertainty)
+        trained.scale_misfit(observed)
+        return trained
+
+    def _fit(self, name: str, method: Method, objective: Objective, stage: Stage, **search: Any) -> None:
+        def progress(done: int, total: int) -> None:
+            self.progress(name, done, total)
+
+        learner = ScheduleLearner(
+            name, method, objective, stage, self.seed, tissues=self.tissues, progress=progress, **search
+        )
+        device = self.config.device
+        if device == "auto":
+            is_wide = getattr(objective, "width", 0) >= _NARROWEST_FOR_GPU
+            device = "cuda" if is_wide and torch.cuda.is_available() else "cpu"
+        fit(learner, stage.steps, device, self.checkpoints and self.checkpoints / f"{name}.ckpt")
+        self.learners.append(learner)
+
+    def _score(self, estimator: Delivered, schedule: Schedule) -> dict[str, Any]:
+        job, controls = self.job, as_controls(schedule)
+        generator = seeded(self.seed, job.split)
+        metrics = score(estimator, *self.scans.sample(SCORED_TISSUES, controls, generator))
+        if job.test_tissues is not None:
+            tissues, observed = self.scans.sample(job.test_tissues, controls, generator)
+            errors = self.scans.errors(estimator(observed)[0], tissues)
+            metrics["test_set_nrmse_percent"] = percentages(self.scans, errors)
+        if job.with_limit and (limit := distance_from_limit(estimator, controls, self.seed)):
+            metrics["limit"] = limit
+        metrics |= self.limits.usage_of(schedule)
+        if "scan_seconds" in metrics:
+            overhead = self.scans.model.overhead_seconds(self.config.problem.acquisitions)
+            metrics["total_seconds"] = round(metrics["scan_seconds"] + overhead, 9)
+        return metrics
