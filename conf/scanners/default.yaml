@@ -15,4 +15,4 @@ rf_dead_time_us: 100
 rf_ringdown_us: 60
 adc_dead_time_us: 20
 adc_samples_divisor: 4
-pulseq_version: "1.4"          # interpreters for 1.5 read 1.4 too
+pulseq_version: "1.5"          # or "1.4", for an older interpreter

@@ -23,6 +23,7 @@ _MODULE_OF = {
     "map": "workflows.map",
     "register": "workflows.registry",
     "ui": "workflows.ui",
+    "simulate": "workflows.simulate",
 }
 
 

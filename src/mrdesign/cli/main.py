@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb, map, register, ui
+from mrdesign.cli import brainweb, map, register, simulate, ui
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command("map")(map.command)
 app.command("register")(register.command)
 app.command("brainweb")(brainweb.command)
 app.command("ui")(ui.command)
+app.command("simulate")(simulate.command)
 
 
 @app.callback()

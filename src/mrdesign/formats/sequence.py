@@ -64,6 +64,11 @@ class Sequence:
         return "epi" if self.epi_factor > 1 else "line"
 
     @property
+    def voxel_mm(self) -> tuple[float, float, float]:
+        """Along the readout, the phase direction and the slice."""
+        return self.fov_mm / self.columns, self.fov_mm / self.rows, self.thickness_mm
+
+    @property
     def family(self) -> str:
         """One of `FAMILIES`."""
         if self.inversion_s is not None:

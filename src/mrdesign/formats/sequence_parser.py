@@ -28,11 +28,15 @@ _CHOICES: dict[str, tuple[str, Any]] = {
 }
 _FIELD_OF = {line.keyword: field for field, line in LINES.items()}
 
-# Each unit as a power of ten of the field's own. The first is the one that messages offer.
-_UNITS = {
-    "time": {"ms": -3, "s": 0, "us": -6, "μs": -6, "msec": -3, "sec": 0},
-    "length": {"mm": 0, "cm": 1, "m": 3},
-    "angle": {"deg": 0, "°": 0, "degree": 0, "degrees": 0},
+_MILLI, _ONE = Decimal("0.001"), Decimal(1)
+# Each unit as a multiple of the field's own. The first is the one that messages offer.
+UNITS = {
+    "time": dict.fromkeys(("ms", "msec"), _MILLI)
+    | dict.fromkeys(("s", "sec", "second", "seconds"), _ONE)
+    | dict.fromkeys(("us", "μs"), _MILLI**2)
+    | dict.fromkeys(("min", "minute", "minutes"), Decimal(60)),
+    "length": {"mm": _ONE, "cm": Decimal(10), "m": Decimal(1000)},
+    "angle": dict.fromkeys(("deg", "°", "degree", "degrees"), _ONE),
 }
 
 _REQUIRED = {
@@ -70,6 +74,17 @@ def parse_settings(text: str, source: str, line: int = 1, column: int = 1) -> di
     `line` and `column` say where `text` starts in `source`.
     """
     return _Reader(text, source, line, column).values
+
+
+def read_number(text: str) -> Decimal:
+    """The grammar's NUMBER, with a decimal point or comma. A `ValueError` says why it cannot be read."""
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(
+            f"'{text}' can be read two ways. Write {text.replace(',', '')} or {text.replace(',', '.')}."
+        )
+    if len(text) > 40 or re.search(r"(?i)e[+-]?\d{3}", text):
+        raise ValueError("this number is too long.")
+    return Decimal(text.replace(",", "."))
 
 
 @cache
@@ -151,12 +166,10 @@ class _Reader:
 
     def _number(self, field: str, number: Token, unit: Token | None = None) -> float:
         keyword, kind = LINES[field]
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
-            whole, decimal = number.replace(",", ""), number.replace(",", ".")
-            raise self._error(number, f"'{number}' can be read two ways. Write {whole} or {decimal}.")
-        if len(number) > 40 or re.search(r"(?i)e[+-]?\d{3}", number):
-            raise self._error(number, "this number is too long.")
-        value = Decimal(number.replace(",", "."))
+        try:
+            value = read_number(number)
+        except ValueError as error:
+            raise self._error(number, str(error)) from None
         if value < 0:
             raise self._error(number, f"{keyword} cannot be negative.")
         if kind == "count":
@@ -165,12 +178,12 @@ class _Reader:
             if value != int(value):
                 raise self._error(number, f"{keyword} must be a whole number, such as {round(value)}.")
             return int(value)
-        units = _UNITS[kind]
+        units = UNITS[kind]
         if unit is None:
             raise self._error(number, f"{keyword} needs a unit, such as '{number} {next(iter(units))}'.")
         if unit.casefold() not in units:
             raise self._error(unit, f"unknown unit '{unit[:30]}' for {keyword}. {did_you_mean(unit, units)}")
-        return float(value.scaleb(units[unit.casefold()]))
+        return float(value * units[unit.casefold()])
 
     def _set(self, field: str, value: Any, at: Token) -> None:
         if self.values.setdefault(field, value) != value:

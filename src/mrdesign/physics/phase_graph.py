@@ -97,11 +97,11 @@ def _play(
 
     for step in range(len(wait)):
         for _ in range(dephasing[step]):
+            vacated = down
             up, down, top = (up - 1) & mask, (down + 1) & mask, min(top + 1, max_order)
-            last = (down + top) & mask
             for spin in range(spins):
                 up_re[up, spin], up_im[up, spin] = down_re[down, spin], down_im[down, spin]
-                down_re[last, spin] = down_im[last, spin] = 0
+                down_re[vacated, spin] = down_im[vacated, spin] = 0
         kept = np.float32(dephasing[step] != SPOIL)
         cos, sin = np.float32(np.cos(phase_rad[step])), np.float32(np.sin(phase_rad[step]))
         cos2, sin2 = cos * cos - sin * sin, np.float32(2) * sin * cos

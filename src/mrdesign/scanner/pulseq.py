@@ -1,5 +1,6 @@
 """Pulseq files for a given scanner. Schedules and sequences are both checked and written here."""
 
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -85,11 +86,25 @@ def write_pulseq(seq: pp.Sequence, scanner: Scanner, path: Path) -> None:
     faults = limit_faults(seq, scanner)
     faults += [
         f"block {fault.block} fails Pulseq's timing check ({fault.event} {fault.field}: {fault.error_type})"
-        for fault in seq.check_timing()[1][:3]
+        for fault in _distinct_blocks(seq).check_timing()[1][:3]
     ]
     if faults:
         raise InfeasibleError(f"The scanner cannot play {path.name}: {'; '.join(faults)}.")
     seq.write(str(path), check_timing=False, v141_compat=scanner.pulseq_version == "1.4")
+
+
+def _distinct_blocks(seq: pp.Sequence) -> pp.Sequence:
+    """A view of `seq` with one block of each timing, since pypulseq unpacks every block that it checks."""
+    first: dict[tuple[Any, ...], int] = {}
+    for block, events in seq.block_events.items():
+        _, rf, gx, gy, gz, adc, _ = events.tolist()
+        # Shapes, centre and delay; samples, dwell and delay.
+        timing = rf and tuple(seq.rf_library.data[rf][1:6]), adc and tuple(seq.adc_library.data[adc][:3])
+        first.setdefault((seq.block_durations[block], gx, gy, gz, timing), block)
+    view = copy(seq)
+    view.block_events = {block: seq.block_events[block] for block in first.values()}
+    view.use_block_cache = False
+    return view
 
 
 def _duration_peak_and_energy(rf: Any) -> tuple[float, float, float]:

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from mrdesign.physics.phase_graph import SPOIL, Steps, phase_graph
 from mrdesign.sequences.hardware import FAT_SATURATION_DEG
-from mrdesign.sequences.ordering import Encoding, excitation_phases_rad, excitation_scales
-from mrdesign.sequences.phantom import B1_NODES, FAT, TISSUES, Array, Phantom
+from mrdesign.sequences.ordering import RAMP_PULSES, Encoding, excitation_phases_rad, excitation_scales
+from mrdesign.sequences.phantom import FAT, TISSUES, Array, Phantom
 from mrdesign.sequences.timing import Timing
 
-MAX_ORDER = 48
-B0_NODES = 32
+MAX_ORDER = {"gradient": 64, "balanced": 48, "spin": 128}
+B1_NODES = 8  # for each step of `_b1_nodes`
+B0_NODES = 48
 
 
 class Readouts(NamedTuple):
@@ -35,8 +36,8 @@ class Readouts(NamedTuple):
 
 def node_positions(timing: Timing, phantom: Phantom, b0_hz: Array, b1: Array) -> tuple[Array, Array]:
     """Fractional indices into the B1 and B0 axes of `Readouts.amplitude`."""
-    nodes = phantom.b1_nodes
-    along_b1 = ((b1 - nodes[0]) / (nodes[1] - nodes[0])).clip(0, B1_NODES - 1.0001)
+    (low, high), last = phantom.b1_range, _b1_nodes(timing) - 1
+    along_b1 = ((b1 - low) * (last / (high - low))).clip(0, last - 1e-4)
     if timing.sequence.echo != "balanced":
         return along_b1, np.zeros(len(b0_hz))
     along_b0 = (b0_hz - phantom.b0_range_hz[0]) % (1 / timing.sequence.tr_s) / _b0_step_hz(timing, phantom)
@@ -49,14 +50,15 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
     Repetition n is added to record `record[n]`, or to none if that is negative.
     """
     sequence = timing.sequence
-    b1 = np.tile(phantom.b1_nodes, len(TISSUES))
+    nodes = _b1_nodes(timing)
+    b1 = np.tile(np.linspace(*phantom.b1_range, nodes), len(TISSUES))
     scales = excitation_scales(timing)
     # Rows: refocusing, inversion (adiabatic, so blind to B1), fat saturation, then the excitations.
     flips_deg = np.vstack(
         [
             sequence.refocusing_deg * b1,
             np.full_like(b1, 180),
-            FAT_SATURATION_DEG * b1 * np.repeat(np.arange(len(TISSUES)) == FAT, B1_NODES),
+            FAT_SATURATION_DEG * b1 * np.repeat(np.arange(len(TISSUES)) == FAT, nodes),
             np.outer(sequence.excitation_deg * scales, b1),
         ]
     )
@@ -64,17 +66,48 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
     steps, waits = _steps(timing, record, len(scales))
 
     if sequence.echo == "spin":
-        orders, max_order = range(-1, 0), min(2 * sequence.echo_train + 6, MAX_ORDER)
+        orders, max_order = range(-1, 0), min(2 * sequence.echo_train + 6, MAX_ORDER["spin"])
     else:
         # A pathway out to order k and back spends 2k TRs in the transverse plane.
-        max_order = 0 if timing.inversion else min(int(3 * phantom.t2_s.max() / sequence.tr_s) + 1, MAX_ORDER)
+        max_order = (
+            0
+            if timing.inversion
+            else min(int(3 * phantom.t2_s.max() / sequence.tr_s) + 1, MAX_ORDER[sequence.echo])
+        )
         orders = range(-max_order, max_order + 1) if sequence.echo == "balanced" else range(1)
-    t1_s, t2_s = np.repeat(phantom.t1_s, B1_NODES), np.repeat(phantom.t2_s, B1_NODES)
+    t1_s, t2_s = np.repeat(phantom.t1_s, nodes), np.repeat(phantom.t2_s, nodes)
     durations_s = waits * timing.hardware.tick_s
     states = phase_graph(steps, durations_s, np.deg2rad(flips_deg), crushed, t1_s, t2_s, orders, max_order)
     if sequence.echo == "balanced":
         return _sum_orders(states, orders, timing, phantom)
-    return states.reshape(-1, sequence.echo_train, len(TISSUES), B1_NODES, 1)
+    return states.reshape(-1, sequence.echo_train, len(TISSUES), nodes, 1)
+
+
+def mean_states(timing: Timing, phantom: Phantom) -> tuple[NDArray[np.complex64], NDArray[np.complex64]]:
+    """`shot_states` of the reference scan, and of the imaging shots as a mean over the measurements.
+
+    The steady state holds after five T1s, so later prescans and measurements are not played out.
+    """
+    sequence, shots, reference_shots = timing.sequence, timing.shots, timing.reference_shots
+    settled = RAMP_PULSES + int(5 * phantom.t1_s.max() / sequence.tr_s)
+    prescans = min(sequence.prescans, settled)
+    played = min(sequence.measurements, (settled - prescans) // shots + 2)
+    record = np.concatenate(
+        [
+            np.full(prescans, -1),
+            np.arange(reference_shots),
+            reference_shots + np.arange(played * shots) % shots,
+        ]
+    )
+    if played < sequence.measurements:
+        record[-shots:] += shots
+    states = shot_states(timing, phantom, record)
+    total = states[reference_shots : reference_shots + shots]
+    if played < sequence.measurements:
+        total += states[-shots:] * (sequence.measurements - played + 1)
+    if sequence.measurements > 1:
+        total /= sequence.measurements
+    return states[:reference_shots], total
 
 
 def sample(timing: Timing, phantom: Phantom, encoding: Encoding, states: NDArray[np.complex64]) -> Readouts:
@@ -109,17 +142,22 @@ def _steps(timing: Timing, record: NDArray[np.int64], excitations: int) -> tuple
     dephasing[0] = SPOIL if timing.refocusing or timing.inversion else 1
     waits, wait = np.unique(np.diff(time, prepend=time[-1] - timing.tr), return_inverse=True)
 
-    count = timing.repetitions
+    count = len(record)
     pulses = np.tile(pulse, (count, 1))
     pulses[:, excitation] += np.minimum(np.arange(count), excitations - 1)
     # CPMG: refocusing pulses turn about the axis along which the excitation leaves the spins.
-    phases = excitation_phases_rad(timing)[:, None] + (pulse == 0) * (np.pi / 2)
+    phases = excitation_phases_rad(timing, count)[:, None] + (pulse == 0) * (np.pi / 2)
     echo = np.arange(len(shot)) - (len(shot) - sequence.echo_train)
     records = np.where((record[:, None] >= 0) & (echo >= 0), record[:, None] * sequence.echo_train + echo, -1)
     steps = Steps(
         np.tile(wait, count), np.tile(dephasing, count), pulses.ravel(), phases.ravel(), records.ravel()
     )
     return steps, waits
+
+
+def _b1_nodes(timing: Timing) -> int:
+    """What the excitation leaves along z is turned by every refocusing pulse, so long trains need more."""
+    return B1_NODES * min(1 + (timing.sequence.echo_train + 1) // 6, 3)
 
 
 def _b0_step_hz(timing: Timing, phantom: Phantom) -> float:
@@ -140,8 +178,10 @@ def _sum_orders(
     )
     decay = np.exp((te_s - np.abs(lag_s + te_s)) / phantom.t2prime_s[:, None]).astype(np.float32)
     decay[decay < 1e-6] = 0
+    # Linear interpolation between nodes will damp each order by this much, on average.
+    decay /= np.sinc(np.minimum(np.abs(lag_s) * _b0_step_hz(timing, phantom), 0.5)) ** 2
     angle = (-2 * np.pi * (lag_s[:, None] * offset_hz[:, None, :] % 1)).astype(np.float32)
     weights = decay[..., None] * (np.cos(angle) + np.complex64(1j) * np.sin(angle))
-    by_tissue = states.reshape(len(states), len(orders), len(TISSUES), B1_NODES).transpose(2, 0, 3, 1)
+    by_tissue = states.reshape(len(states), len(orders), len(TISSUES), -1).transpose(2, 0, 3, 1)
     summed = by_tissue.reshape(len(TISSUES), -1, len(orders)) @ weights
-    return np.moveaxis(summed.reshape(len(TISSUES), len(states), 1, B1_NODES, B0_NODES), 0, 2)
+    return np.moveaxis(summed.reshape(len(TISSUES), len(states), 1, -1, B0_NODES), 0, 2)

@@ -71,9 +71,16 @@ class Hardware:
         self.rf_ringdown = self.ticks(scanner.rf_ringdown_us / 1e6)
         self.adc_dead_time = self.ticks(scanner.adc_dead_time_us / 1e6)
         self.longest_pulse = 2 * int(scanner.max_rf_duration_ms / 2e3 / self.tick_s + 1e-6)
-        self.rf_raster_ns = round(scanner.rf_raster_us * 1e3)
+        # Sampling starts on the RF raster, and a file states that time in whole microseconds.
+        self.adc_start_ns = math.lcm(round(scanner.rf_raster_us * 1e3), 1000)
         self.adc_raster_ns = round(scanner.adc_raster_us * 1e3)
         self.tick_ns = round(self.tick_s * 1e9)
+        longest_s = self.longest_pulse * self.tick_s
+        self.largest_flip_deg = int(360 * _MEAN["sinc"] * self.max_b1_hz * longest_s)
+        self.thinnest_slice_mm = math.ceil(1e4 * _SINC_LOBES / (self.max_gradient * longest_s)) / 10
+        # A search plans millions of sequences, which share most of their pulses and gradients.
+        self.gradient_ticks = lru_cache(4096)(self._gradient_ticks)
+        self._pulse = lru_cache(4096)(self._shortest_pulse)
 
     def ticks(self, time_s: float) -> int:
         """The fewest ticks that last at least `time_s`."""
@@ -83,7 +90,7 @@ class Hardware:
         """`ticks` as the float that prints shortest."""
         return ticks * self.tick_ns / 1e9
 
-    def gradient_ticks(self, area: float) -> int:
+    def _gradient_ticks(self, area: float) -> int:
         """The length of the shortest trapezoid with this area."""
         ramp = self.ticks(math.sqrt(area / self.max_slew))
         if ramp < self.full_ramp:
@@ -107,15 +114,7 @@ class Hardware:
         turns = FAT_SATURATION_DEG / 360 / _MEAN["gauss"]
         return self._pulse("gauss", _FAT_PULSE_CYCLES / -self.fat_shift_hz, turns, 0.0)
 
-    def largest_flip_deg(self) -> int:
-        """The most that a slice pulse of the longest duration can turn."""
-        return int(360 * _MEAN["sinc"] * self.max_b1_hz * self.longest_pulse * self.tick_s)
-
-    def thinnest_slice_mm(self) -> float:
-        """The thinnest slice that a pulse of the longest duration can select."""
-        return math.ceil(1e4 * _SINC_LOBES / (self.max_gradient * self.longest_pulse * self.tick_s)) / 10
-
-    def _pulse(self, shape: Shape, shortest_s: float, turns: float, flat_area: float) -> Pulse:
+    def _shortest_pulse(self, shape: Shape, shortest_s: float, turns: float, flat_area: float) -> Pulse:
         """`turns` is peak times duration, and `flat_area` is gradient times duration."""
         half = self.ticks(max(shortest_s, turns / self.max_b1_hz, flat_area / self.max_gradient) / 2)
         duration_s = 2 * half * self.tick_s

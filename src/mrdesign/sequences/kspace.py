@@ -1,7 +1,7 @@
 """k-space from the readouts' amplitudes, with every voxel's own B0 and B1.
 
 Along y, the sum over voxels is done outright, for all readouts at once. Along x, off-resonance is exactly a
-displacement, so each voxel is spread to where it appears on a finer grid, and one FFT for each tissue follows.
+displacement, so each voxel is spread to where it appears on a finer grid, and each tissue then takes an FFT.
 """
 
 import numpy as np
@@ -11,14 +11,16 @@ from scipy import fft
 
 from mrdesign.sequences.echoes import Readouts, node_positions
 from mrdesign.sequences.ordering import centred
-from mrdesign.sequences.phantom import Array, Phantom, Voxels
+from mrdesign.sequences.phantom import FAT, Array, Phantom, Voxels
 from mrdesign.sequences.timing import Timing
 
 Floats = NDArray[np.float32]
 
 _OVERSAMPLING = 2
-# Readouts are encoded in batches that fill the vector registers and whose grids stay in the cache.
-_LANES, _BATCH = 16, 128
+# The kernels take readouts in blocks of a fixed size, with real and imaginary parts apart, which is what lets
+# them compile to whole vector instructions.
+_BLOCK = 32
+_BLOCKS_AT_ONCE = 4  # more would push the grids out of the cache
 
 
 def encode(
@@ -38,36 +40,39 @@ def encode(
         if not len(chosen):
             continue
         time_s = direction * dwell_s * kx
-        shift = _OVERSAMPLING * voxels.column + voxels.b0_hz * (direction * dwell_s * grid_size)
+        grid_x = _OVERSAMPLING * voxels.column + voxels.b0_hz * (direction * dwell_s * grid_size)
         # Decay and fat's shift during the readout, and the inverse of the spreading kernel's transform.
         along_readout = np.exp(-time_s * (1 / phantom.t2_s + 2j * np.pi * phantom.shift_hz)[:, None])
         along_readout = (along_readout / np.sinc(kx / grid_size) ** 3).astype(np.complex64)
-        for batch in np.array_split(chosen, -(-len(chosen) // _BATCH)):
-            # Padding repeats the first readouts.
-            part = readouts.take(np.resize(batch, -(-len(batch) // _LANES) * _LANES))
-            fat_phase = np.exp(-2j * np.pi * phantom.shift_hz[:, None] * part.dephasing_s).astype(
+        for start in range(0, len(chosen), _BLOCK * _BLOCKS_AT_ONCE):
+            batch = chosen[start : start + _BLOCK * _BLOCKS_AT_ONCE]
+            part = readouts.take(batch[np.arange(-(-len(batch) // _BLOCK) * _BLOCK) % len(batch)])
+            amplitude = part.amplitude
+            amplitude[FAT] *= np.exp(-2j * np.pi * phantom.shift_hz[FAT] * part.dephasing_s).astype(
                 np.complex64
             )
-            amplitude = part.amplitude * fat_phase[:, None, None, :]
+            in_blocks = (
+                np.ascontiguousarray(amplitude).view(np.float32).reshape(*amplitude.shape[:3], -1, _BLOCK, 2)
+            )
             grid = _spread(
-                np.ascontiguousarray(np.stack([amplitude.real, amplitude.imag], axis=3)),
+                np.ascontiguousarray(in_blocks.swapaxes(-1, -2)),
                 (part.row / sequence.fov_mm).astype(np.float32),
                 part.dephasing_s.astype(np.float32),
                 voxels.y_mm,
                 voxels.b0_hz,
                 voxels.pd,
                 *nodes,
-                shift,
+                grid_x,
                 coils,
                 grid_size,
             )
             summed = _sum_tissues(
-                fft.fft(grid, axis=2, overwrite_x=True),
+                fft.rfft(grid[:, :, :, 1 : grid_size + 1], axis=3),
                 along_readout,
                 _exp(-time_s / phantom.t2prime_s[:, None]),
                 _exp(-part.dephasing_s / phantom.t2prime_s[:, None]),
             )
-            kspace[:, batch] = summed[:, :, : len(batch)].transpose(0, 2, 1)
+            kspace[:, batch] = summed[:, : len(batch)]
     return kspace
 
 
@@ -88,6 +93,14 @@ def _turn(cycles: np.float32) -> tuple[np.float32, np.float32]:
     return f(1) - f(2) * sin * sin, f(2) * sin * cos
 
 
+@njit(cache=True, inline="always")
+def _aligned_zeros(count: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(count + 16, np.float32)
+    start = -np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + count]
+
+
 @njit(cache=True, fastmath=True)
 def _spread(
     amplitude: Floats,
@@ -101,70 +114,62 @@ def _spread(
     grid_x: Array,
     coils: Array,
     grid_size: int,
-) -> NDArray[np.complex64]:
-    """Sum the voxels into (coils, tissues, grid, readouts), with a quadratic B-spline along x.
+) -> Floats:
+    """Sum the voxels onto a grid along x, with a quadratic B-spline.
 
-    `amplitude` is (tissues, B1 nodes, B0 nodes, real and imaginary, readouts).
+    `amplitude` is (tissues, B1 nodes, B0 nodes, blocks, real and imaginary, block).
+    The result is (coils, tissues, blocks, 1 + grid + 1, real and imaginary, block).
     """
-    f = np.float32
-    tissues, count = len(amplitude), len(ky_per_mm)
-    grid = np.zeros((len(coils), tissues, grid_size, count), np.complex64)
-    flat = grid.view(np.float32)
-    cos, sin, signal = np.empty(count, f), np.empty(count, f), np.empty(2 * count, f)
+    f, u = np.float32, np.uint64  # unsigned indices need no check for a negative value
+    tissues, b1_nodes, b0_nodes, blocks = amplitude.shape[:4]
+    size, pair = u(_BLOCK), u(2 * _BLOCK)
+    next_b0 = u(blocks) * pair
+    next_b1 = u(b0_nodes) * next_b0
+    table = amplitude.ravel()
+    grid = _aligned_zeros(len(coils) * tissues * blocks * (grid_size + 2) * 2 * _BLOCK)
+    phase, signal = _aligned_zeros(blocks * 2 * _BLOCK), _aligned_zeros(2 * _BLOCK)
     for voxel in range(len(y_mm)):
         y, b0 = f(y_mm[voxel]), f(b0_hz[voxel])
-        for n in range(count):
-            cos[n], sin[n] = _turn(ky_per_mm[n] * y + dephasing_s[n] * b0)
-        i, j = int(along_b1[voxel]), int(along_b0[voxel])
-        past_i, past_j = f(along_b1[voxel] - i), f(along_b0[voxel] - j)
-        nearest = int(np.rint(grid_x[voxel]))
-        past = grid_x[voxel] - nearest
-        middle = nearest % grid_size
-        left, right = middle - 1 if middle else grid_size - 1, middle + 1 if middle + 1 < grid_size else 0
+        for block in range(u(blocks)):
+            for n in range(size):
+                cos, sin = _turn(ky_per_mm[block * size + n] * y + dephasing_s[block * size + n] * b0)
+                phase[block * pair + n], phase[block * pair + size + n] = cos, sin
+        i, j, nearest = int(along_b1[voxel]), int(along_b0[voxel]), int(np.rint(grid_x[voxel]))
+        past_i, past_j, past = f(along_b1[voxel] - i), f(along_b0[voxel] - j), grid_x[voxel] - nearest
+        taps = f((0.5 - past) ** 2 / 2), f(0.75 - past**2), f((0.5 + past) ** 2 / 2)
+        nearest %= grid_size
         for tissue in range(tissues):
             if pd[voxel, tissue] == 0:
                 continue
-            if amplitude.shape[2] == 1:
-                for n in range(count):
-                    re = amplitude[tissue, i, 0, 0, n] + past_i * (
-                        amplitude[tissue, i + 1, 0, 0, n] - amplitude[tissue, i, 0, 0, n]
-                    )
-                    im = amplitude[tissue, i, 0, 1, n] + past_i * (
-                        amplitude[tissue, i + 1, 0, 1, n] - amplitude[tissue, i, 0, 1, n]
-                    )
-                    signal[2 * n], signal[2 * n + 1] = re * cos[n] - im * sin[n], re * sin[n] + im * cos[n]
-            else:
-                a, b, c, d = (
-                    (f(1) - past_i) * (f(1) - past_j),
-                    past_i * (f(1) - past_j),
-                    (f(1) - past_i) * past_j,
-                    past_i * past_j,
-                )
-                for n in range(count):
-                    re = (
-                        a * amplitude[tissue, i, j, 0, n]
-                        + b * amplitude[tissue, i + 1, j, 0, n]
-                        + c * amplitude[tissue, i, j + 1, 0, n]
-                        + d * amplitude[tissue, i + 1, j + 1, 0, n]
-                    )
-                    im = (
-                        a * amplitude[tissue, i, j, 1, n]
-                        + b * amplitude[tissue, i + 1, j, 1, n]
-                        + c * amplitude[tissue, i, j + 1, 1, n]
-                        + d * amplitude[tissue, i + 1, j + 1, 1, n]
-                    )
-                    signal[2 * n], signal[2 * n + 1] = re * cos[n] - im * sin[n], re * sin[n] + im * cos[n]
-            for coil in range(len(coils)):
-                weight = pd[voxel, tissue] * coils[coil, voxel]
-                for target, share in (
-                    (left, (0.5 - past) ** 2 / 2),
-                    (middle, 0.75 - past**2),
-                    (right, (0.5 + past) ** 2 / 2),
-                ):
-                    tap = f(weight * share)
-                    for n in range(2 * count):
-                        flat[coil, tissue, target, n] += tap * signal[n]
-    return grid
+            for block in range(u(blocks)):
+                at = u(tissue * b1_nodes + i) * next_b1 + u(j) * next_b0 + block * pair
+                for n in range(pair):
+                    signal[n] = table[at + n] + past_i * (table[at + next_b1 + n] - table[at + n])
+                if b0_nodes > 1:
+                    at += next_b0
+                    for n in range(pair):
+                        above = table[at + n] + past_i * (table[at + next_b1 + n] - table[at + n])
+                        signal[n] += past_j * (above - signal[n])
+                for coil in range(len(coils)):
+                    weight = pd[voxel, tissue] * f(coils[coil, voxel])
+                    left, middle, right = weight * taps[0], weight * taps[1], weight * taps[2]
+                    to = (u((coil * tissues + tissue) * blocks) + block) * u(grid_size + 2) + u(nearest)
+                    for n in range(size):
+                        cos, sin = phase[block * pair + n], phase[block * pair + size + n]
+                        re = signal[n] * cos - signal[size + n] * sin
+                        im = signal[n] * sin + signal[size + n] * cos
+                        first = to * pair + n
+                        grid[first] += left * re
+                        grid[first + size] += left * im
+                        grid[first + pair] += middle * re
+                        grid[first + pair + size] += middle * im
+                        grid[first + pair + pair] += right * re
+                        grid[first + pair + pair + size] += right * im
+    result = grid.reshape(len(coils), tissues, blocks, grid_size + 2, 2, _BLOCK)
+    # The grid is periodic.
+    result[:, :, :, 1] += result[:, :, :, grid_size + 1]
+    result[:, :, :, grid_size] += result[:, :, :, 0]
+    return result
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -174,24 +179,26 @@ def _sum_tissues(
     by_column: Floats,
     by_readout: Floats,
 ) -> NDArray[np.complex64]:
-    """(coils, columns, readouts). T2' decay, exp(-|time| / T2'), is the smaller of a product and its inverse."""
-    coils, tissues, grid_size, count = spectra.shape
+    """(coils, readouts, columns), from the transforms of the grid's real and imaginary parts at kx >= 0.
+
+    T2' decay, exp(-|time| / T2'), is the smaller of `by_column` times `by_readout` and its inverse.
+    """
+    coils, tissues, blocks = spectra.shape[:3]
     columns = along_readout.shape[1]
-    kspace = np.zeros((coils, columns, count), np.complex64)
-    source, target = spectra.view(np.float32), kspace.view(np.float32)
-    for coil in range(coils):
-        for column in range(columns):
-            kx = (column - columns // 2) % grid_size
-            for tissue in range(tissues):
-                factor, product = along_readout[tissue, column], by_column[tissue, column]
-                for n in range(count):
-                    decay = min(
-                        product * by_readout[tissue, n], np.float32(1) / (product * by_readout[tissue, n])
-                    )
-                    re, im = (
-                        decay * source[coil, tissue, kx, 2 * n],
-                        decay * source[coil, tissue, kx, 2 * n + 1],
-                    )
-                    target[coil, column, 2 * n] += factor.real * re - factor.imag * im
-                    target[coil, column, 2 * n + 1] += factor.real * im + factor.imag * re
+    kspace = np.empty((coils, blocks * _BLOCK, columns), np.complex64)
+    total_re, total_im = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    for coil, block, column in np.ndindex(coils, blocks, columns):
+        kx, sign = abs(column - columns // 2), np.float32(1 if column >= columns // 2 else -1)
+        total_re[:] = total_im[:] = 0
+        for tissue in range(tissues):
+            factor = along_readout[tissue, column]
+            for n in range(_BLOCK):
+                rise = by_column[tissue, column] * by_readout[tissue, np.uint64(block * _BLOCK + n)]
+                decay = min(rise, np.float32(1) / rise)
+                a, b = spectra[coil, tissue, block, kx, 0, n], spectra[coil, tissue, block, kx, 1, n]
+                re, im = decay * (a.real - sign * b.imag), decay * (b.real + sign * a.imag)
+                total_re[n] += factor.real * re - factor.imag * im
+                total_im[n] += factor.real * im + factor.imag * re
+        for n in range(_BLOCK):
+            kspace[coil, block * _BLOCK + n, column] = complex(total_re[n], total_im[n])
     return kspace

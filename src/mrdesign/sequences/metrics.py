@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from mrdesign.sequences.echoes import Readouts, node_positions
 from mrdesign.sequences.ordering import centred
-from mrdesign.sequences.phantom import B1_NODES, BRAIN, FAT, GREY, WHITE, Array, Phantom
+from mrdesign.sequences.phantom import BRAIN, FAT, GREY, WHITE, Array, Phantom
 from mrdesign.sequences.reconstruction import Image
 from mrdesign.sequences.timing import Timing
 
@@ -72,8 +72,7 @@ def measure(timing: Timing, phantom: Phantom, readouts: Readouts, image: Image) 
 
 def noise_level(timing: Timing) -> float:
     """The standard deviation of a pixel's noise, where fully relaxed water is 1, before the g-factor."""
-    sequence = timing.sequence
-    voxel_mm3 = sequence.fov_mm**2 / (sequence.rows * sequence.columns) * sequence.thickness_mm
+    voxel_mm3 = math.prod(timing.sequence.voxel_mm)
     field_t = timing.hardware.scanner.field_t
     return 1 / (REFERENCE_SNR * field_t / 3 * voxel_mm3 / 5 * math.sqrt(timing.sampling_s))
 
@@ -107,7 +106,7 @@ def _regional_snr(timing: Timing, phantom: Phantom, image: Image) -> dict[str, f
 
 def _row_weights(timing: Timing, phantom: Phantom, readouts: Readouts) -> NDArray[np.complex64]:
     """How each tissue is weighted along ky, (tissues, typical B0 values, rows), at a typical B1."""
-    amplitude = readouts.amplitude[:, B1_NODES // 2]
+    amplitude = readouts.amplitude[:, readouts.amplitude.shape[1] * 3 // 5]
     if amplitude.shape[1] > 1:
         typical_hz = phantom.b0_quantiles_hz
         amplitude = amplitude[

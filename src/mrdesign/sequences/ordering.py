@@ -68,9 +68,9 @@ def excitation_scales(timing: Timing) -> NDArray[np.float64]:
     return np.sin(np.pi / 2 * np.arange(1, ramp + 2) / (ramp + 1)) ** 2
 
 
-def excitation_phases_rad(timing: Timing) -> NDArray[np.float64]:
-    """The phase of each excitation of a slice: alternating if balanced, and otherwise RF spoiling."""
-    number = np.arange(timing.repetitions)
+def excitation_phases_rad(timing: Timing, count: int) -> NDArray[np.float64]:
+    """The phases of a slice's first excitations: alternating if balanced, and otherwise RF spoiling."""
+    number = np.arange(count)
     degrees = (
         180 * number if timing.sequence.echo == "balanced" else RF_SPOILING_DEG * (number * (number + 1) // 2)
     )

@@ -24,7 +24,6 @@ BRAIN = slice(CSF, LESION + 1)
 _LIKE = {"vessels": "csf", "around_fat": "fat", "marrow": "fat", "skin": "muscle", "dura": "muscle"}
 
 LESION_RADIUS_MM = 4.0
-B1_NODES = 8  # phase graphs are run at these many B1 values, and interpolated between them
 _TRACE = 0.02  # a smaller share of a voxel is handed to the voxel's other tissues
 _PROBES = 400
 
@@ -68,7 +67,7 @@ class Phantom:
         b0_hz, b1 = self.fields(x_mm, y_mm)
         head = fractions.sum(0) > 0
         self.b0_range_hz = float(b0_hz[head].min()), float(b0_hz[head].max())
-        self.b1_nodes = np.linspace(b1[head].min(), b1[head].max(), B1_NODES)
+        self.b1_range = float(b1[head].min()), float(b1[head].max())
         brain_b0_hz = b0_hz[fractions[BRAIN].sum(0) > 0.5]
         self.b0_rms_hz = float(np.sqrt(np.mean(brain_b0_hz**2)))
         self.b0_quantiles_hz = np.quantile(brain_b0_hz, [0.1, 0.3, 0.5, 0.7, 0.9])
@@ -126,7 +125,7 @@ class Phantom:
             y_mm[j],
             fractions * self.pd.astype(np.float32),
             b0_hz.take(flat).clip(*self.b0_range_hz),
-            b1.take(flat).clip(self.b1_nodes[0], self.b1_nodes[-1]),
+            b1.take(flat).clip(*self.b1_range),
         )
 
     def power(self, ky_per_mm: Array) -> Array:
@@ -158,7 +157,7 @@ def _cropped_fractions(anatomy: Anatomy) -> tuple[Array, tuple[int, int]]:
 
 
 def _add_lesion(fractions: Array, x_mm: Array, y_mm: Array) -> Array:
-    """Turn the deepest white matter of the right half into a lesion. Returns each point's distance from it."""
+    """Make a lesion of the right half's deepest white matter. Returns each point's distance from it."""
     depth_mm = ndimage.distance_transform_edt(fractions[WHITE] > 0.8) * (x_mm[:, None] > 10)
     i, j = np.unravel_index(depth_mm.argmax(), depth_mm.shape)
     distance_mm: Array = np.hypot(x_mm[:, None] - x_mm[i], y_mm[None, :] - y_mm[j])

@@ -20,8 +20,8 @@ class Pulses(NamedTuple):
 
 def plan_pulses(draft: Draft, hardware: Hardware) -> Pulses:
     """The shortest pulses for `draft`, which is first held to what the longest pulse can do."""
-    largest_deg = hardware.largest_flip_deg()
-    draft.at_least("thickness_mm", hardware.thinnest_slice_mm(), _TOO_LONG)
+    largest_deg = hardware.largest_flip_deg
+    draft.at_least("thickness_mm", hardware.thinnest_slice_mm, _TOO_LONG)
     draft.at_most("excitation_deg", largest_deg, _TOO_LONG)
     thickness_m = draft.thickness_mm / 1e3
     refocusing = inversion = fat_pulse = None

@@ -52,7 +52,7 @@ def plan_readout(draft: Draft, hardware: Hardware) -> Readout:
     phase_area = draft.rows / 2 / fov_m
     if factor > 1:
         # Reversed rows fall on the same kx only if sampling, which starts on the RF raster, is centred.
-        step_ns = math.lcm(step_ns, 2 * hardware.rf_raster_ns // math.gcd(columns, 2 * hardware.rf_raster_ns))
+        step_ns = math.lcm(step_ns, 2 * hardware.adc_start_ns // math.gcd(columns, 2 * hardware.adc_start_ns))
         blip = hardware.gradient_ticks(band * row_step / fov_m)
         phase_area = band * factor / 2 * row_step / fov_m
 
@@ -83,7 +83,7 @@ def plan_readout(draft: Draft, hardware: Hardware) -> Readout:
     dwell_s = dwell_ns / 1e9
     gradient = 1 / (fov_m * dwell_s)
     margin_ns = (
-        (flat * hardware.tick_ns - columns * dwell_ns) // 2 // hardware.rf_raster_ns * hardware.rf_raster_ns
+        (flat * hardware.tick_ns - columns * dwell_ns) // 2 // hardware.adc_start_ns * hardware.adc_start_ns
     )
     adc_delay_s = ramp * tick_s + margin_ns / 1e9
     forward_s = adc_delay_s + (columns // 2 + 0.5) * dwell_s

@@ -1,7 +1,8 @@
 """What makes a sequence impossible on any scanner, and how an impossible one is refused or mended."""
 
 from dataclasses import fields
-from typing import Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from mrdesign.core.errors import InputError
 from mrdesign.formats.sequence import LIMITS, LINES, Sequence, format_value
@@ -10,6 +11,7 @@ MIN_REFERENCE_LINES = 8
 MAX_READOUTS = 500_000  # in all slices, prescans included
 
 _FIELDS = tuple(field.name for field in fields(Sequence))
+_values = attrgetter(*_FIELDS)
 
 
 class ImpossibleSequenceError(InputError):
@@ -27,11 +29,12 @@ class Draft:
     """
 
     def __init__(self, sequence: Sequence, repair: bool) -> None:
-        self.__dict__.update({name: getattr(sequence, name) for name in _FIELDS})
+        self.__dict__ = dict(zip(_FIELDS, _values(sequence), strict=True))
         self._repair = repair
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def set(self, field: str, value: Any) -> None:
         """Change a field without complaint."""
@@ -56,13 +59,16 @@ class Draft:
 
     def sequence(self) -> Sequence:
         """The sequence as it now stands."""
-        return Sequence(**{name: self.__dict__[name] for name in _FIELDS})
+        values = self.__dict__.copy()
+        del values["_repair"]
+        return Sequence(**values)
 
 
 def check_structure(draft: Draft, samples_divisor: int) -> None:
     """Hold every number within its limits, and every option to the echo kinds that can use it."""
+    values = vars(draft)
     for field, (low, high) in LIMITS.items():
-        value = getattr(draft, field)
+        value = values[field]
         if value is not None and not low <= value <= high:
             draft.at_least(field, low)
             draft.at_most(field, high)

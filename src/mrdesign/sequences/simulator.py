@@ -13,26 +13,22 @@ from mrdesign.anatomy import Anatomy
 from mrdesign.formats.scanner import Scanner
 from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences import metrics
-from mrdesign.sequences.echoes import Readouts, sample, shot_states
+from mrdesign.sequences.echoes import Readouts, mean_states, sample
 from mrdesign.sequences.kspace import encode
 from mrdesign.sequences.ordering import imaging_encoding, is_reference, reference_encoding
 from mrdesign.sequences.phantom import Phantom
 from mrdesign.sequences.reconstruction import Image, coil_sensitivities, reconstruct, unfold
-from mrdesign.sequences.timing import Timing, plan_timing
+from mrdesign.sequences.timing import Timing, nearest_playable, plan_timing
 
 # What is left of EPI's odd-even phase error after correction: a constant, and a delay of the gradient.
 ODD_EVEN_RAD, ODD_EVEN_DELAY_S = 0.01, 0.1e-6
 
 # The modules whose code decides a metric's value.
-_SOURCES = (
-    "anatomy/relaxation",
-    "physics/phase_graph",
-    "scanner/rf_load",
-    *(
-        f"sequences/{name}"
-        for name in "echoes hardware kspace metrics ordering phantom pulses readout reconstruction rules simulator timing".split()
-    ),
-)
+_SOURCES = """
+    anatomy/relaxation physics/phase_graph scanner/rf_load sequences/echoes sequences/hardware
+    sequences/kspace sequences/metrics sequences/ordering sequences/phantom sequences/pulses sequences/readout
+    sequences/reconstruction sequences/rules sequences/simulator sequences/timing
+"""
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,14 @@ class Simulator:
     def fingerprint(self) -> str:
         """Changes with the scanner, the anatomy and the simulator's code, so it can key a cache."""
         digest = hashlib.sha256((self.scanner.model_dump_json() + self.anatomy.fingerprint).encode())
-        for name in _SOURCES:
+        for name in _SOURCES.split():
             digest.update((Path(__file__).parents[1] / f"{name}.py").read_bytes())
         return digest.hexdigest()[:16]
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels, so that the next `run` times only itself."""
+        tiny = Sequence(echo="gradient", excitation_deg=5, te_s=0, tr_s=0, rows=16, columns=16, readout_s=0)
+        self.run(nearest_playable(tiny, self.scanner))
 
     def evaluate(self, sequence: Sequence | Timing) -> dict[str, float]:
         """The values of `metrics.METRICS`."""
@@ -80,17 +81,14 @@ class Simulator:
 
     def _scan(self, timing: Timing) -> tuple[Readouts, Image]:
         """The readouts that make the image, in order of ky, and the image."""
-        sequence, phantom, reference_shots = timing.sequence, self.phantom, timing.reference_shots
+        sequence, phantom = timing.sequence, self.phantom
         # Measurements are averaged as complex numbers, so their echoes can be averaged before encoding.
-        record = np.arange(timing.repetitions) - sequence.prescans
-        imaging = record >= reference_shots
-        record[imaging] = (record[imaging] - reference_shots) % timing.shots + reference_shots
-        states = shot_states(timing, phantom, record)
-        readouts = sample(timing, phantom, imaging_encoding(timing), states[reference_shots:])
+        reference_states, states = mean_states(timing, phantom)
+        readouts = sample(timing, phantom, imaging_encoding(timing), states)
         readouts = readouts.take(np.argsort(readouts.row))
-        error_rad = (ODD_EVEN_RAD + ODD_EVEN_DELAY_S / timing.readout.dwell_s) * (sequence.epi_factor > 1)
-        error = np.exp(1j * np.where(readouts.reversed, -error_rad, error_rad)) / sequence.measurements
-        readouts.amplitude[...] *= error.astype(np.complex64)
+        if sequence.epi_factor > 1:
+            error_rad = ODD_EVEN_RAD + ODD_EVEN_DELAY_S / timing.readout.dwell_s
+            readouts.amplitude[...] *= np.exp(1j * np.where(readouts.reversed, -error_rad, error_rad))
 
         voxels = phantom.voxels(sequence.rows, sequence.columns, sequence.fov_mm)
         if not sequence.reference_lines:
@@ -99,8 +97,8 @@ class Simulator:
 
         coils = coil_sensitivities(voxels.y_mm)
         kspace = encode(timing, phantom, voxels, readouts, coils)
-        if reference_shots:
-            lines = sample(timing, phantom, reference_encoding(timing), states[:reference_shots])
+        if timing.reference_shots:
+            lines = sample(timing, phantom, reference_encoding(timing), reference_states)
             reference = encode(timing, phantom, voxels, lines, coils), lines.row
         else:
             central = is_reference(readouts.row, sequence.reference_lines)

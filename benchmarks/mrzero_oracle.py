@@ -1,0 +1,75 @@
+"""MRzeroCore as an independent simulator: it plays our Pulseq file on the spins of `raw.npz`.
+
+It treats every pulse as instantaneous, blind to frequency and proportional to B1. That is wrong for two of
+ours, so here a fat saturation reaches only fat, and an adiabatic inversion ignores B1. Tests of their
+waveforms against the Bloch equations cover both assumptions.
+"""
+
+import warnings
+
+import numpy as np
+import torch
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    import MRzeroCore as mr0  # noqa: N813
+
+FAT_BELOW_HZ = -150
+
+
+def mrzero_kspace(seq_path, raw, threshold=1e-6, max_states=200):
+    """k-space in the shape of `raw["kspace"]`."""
+    seq = mr0.Sequence.import_file(str(seq_path))
+    saturations = [rep.pulse for rep in seq if rep.pulse.usage == mr0.PulseUsage.FATSAT]
+    for rep in seq:
+        inversion = rep.pulse.usage == mr0.PulseUsage.UNDEF
+        # Two transmit channels: the B1 map, and a uniform field.
+        rep.pulse.shim_array = torch.tensor([[float(not inversion), 0], [float(inversion), 0]])
+        if inversion:
+            rep.pulse.angle = torch.tensor(np.pi)
+    fat = raw["offset_hz"] < FAT_BELOW_HZ
+    signal = 0
+    if saturations:
+        signal = _play(seq, raw, fat, threshold, max_states)
+        for pulse in saturations:
+            pulse.angle = torch.tensor(0.0)
+    signal = signal + _play(seq, raw, ~fat if saturations else slice(None), threshold, max_states)
+    return signal.reshape(raw["kspace"].shape)
+
+
+def difference(ours, theirs):
+    """Relative complex L2 error after one fitted complex scale."""
+    scale = np.vdot(ours, theirs) / np.vdot(ours, ours)
+    return float(np.linalg.norm(scale * ours - theirs) / np.linalg.norm(theirs))
+
+
+def _play(seq, raw, spins, threshold, max_states):
+    def column(name):
+        return raw[name][spins].astype(np.float32)
+
+    data = mr0.CustomVoxelPhantom(
+        pos=column("position_m"),
+        PD=column("pd"),
+        T1=column("t1_s"),
+        T2=column("t2_s"),
+        T2dash=column("t2prime_s"),
+        D=0.0,
+        B0=column("offset_hz"),
+        B1=column("b1_scale"),
+        voxel_size=raw["voxel_m"].astype(np.float32),
+        voxel_shape="sinc",
+    ).build()
+    data.B1 = torch.cat([data.B1, torch.ones_like(data.B1)])
+    # The graph is built for the longest T2, so that it keeps the pathways that only CSF has.
+    graph = mr0.compute_graph_ext(
+        seq,
+        T1=float(data.T1.mean()),
+        T2=float(data.T2.max()),
+        T2dash=float(data.T2dash.mean()),
+        D=0.0,
+        max_state_count=max_states,
+        min_state_mag=threshold / 10,
+        nyquist=tuple(0.5 / raw["voxel_m"] + 1),
+        avg_b1_trig=data.avg_B1_trig,
+    )
+    return mr0.execute_graph(graph, seq, data, threshold, threshold, print_progress=False).numpy()

@@ -1,0 +1,29 @@
+"""`mrdesign simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    sequence: Annotated[
+        str, typer.Argument(metavar="FILE.mrseq", help="A sequence, or a preset such as flair.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")],
+    scanner: Annotated[str, typer.Option(metavar="NAME|FILE", help="The scanner's limits.")] = "default",
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Also write the k-space and the spins, in raw.npz.")
+    ] = False,
+    anatomy: Annotated[
+        str | None,
+        typer.Option(metavar="atlas|DIR", help="The head. [default: BrainWeb if prepared, else the atlas]"),
+    ] = None,
+) -> None:
+    """Simulate a sequence's image, and write its Pulseq file."""
+    from mrdesign.workflows.simulate import simulate
+
+    simulation = simulate(sequence, out, scanner, raw, anatomy)
+    for name, value in simulation.metrics.items():
+        print(f"{name:<20}{value:10.3f}")
+    print(f"See {out / 'report.html'}. The scanner's file is {out / 'sequence.seq'}, for research only.")

@@ -1,0 +1,88 @@
+"""The report of a simulated sequence: its image, metrics and timing."""
+
+import numpy as np
+import pypulseq as pp
+from matplotlib.figure import Figure
+
+from mrdesign.formats.sequence import format_sequence, format_value
+from mrdesign.report.page import Block, Caution, Heading, Listing, Picture, Table, Text
+from mrdesign.report.timing_diagram import timing_diagram
+from mrdesign.sequences.metrics import METRICS
+from mrdesign.sequences.simulator import Simulation, Simulator
+
+RESEARCH_ONLY = (
+    "For research only. This sequence has been simulated, and has not been run on a scanner. "
+    "B1rms is not SAR: the scanner's own SAR and nerve stimulation checks still apply."
+)
+
+
+def image_blocks(simulation: Simulation, simulator: Simulator) -> list[Block]:
+    """The top of the page."""
+    caption = (
+        f"One axial slice of {simulator.anatomy.name} at {simulator.scanner.field_t:g} T, with a "
+        "white-matter lesion at the arrow. Right is right, and phase encoding runs up and down."
+    )
+    return [Caution(RESEARCH_ONLY), Picture(_images(simulation, simulator), caption)]
+
+
+def detail_blocks(simulation: Simulation, simulator: Simulator, seq: pp.Sequence) -> list[Block]:
+    """The metrics, the sequence as played, and its timing."""
+    timing, sequence = simulation.timing, simulation.timing.sequence
+    facts: list[tuple[str, object]] = [
+        ("Family", sequence.family.replace("_", " ")),
+        ("Voxel (mm)", " × ".join(f"{side:.3g}" for side in sequence.voxel_mm)),
+        ("Bandwidth (Hz per pixel)", 1 / sequence.readout_s),
+        ("Shortest TE", format_value("te_s", timing.min_te_s)),
+        ("Shortest TR", format_value("tr_s", timing.min_tr_s)),
+        ("Shots in a measurement", timing.shots),
+        ("Slices in a TR", timing.slices_per_pass),
+        ("Passes", timing.passes),
+    ]
+    if sequence.echo_train > 1:
+        facts += [
+            ("Spin echo spacing (ms)", timing.echo_spacing_s * 1e3),
+            ("Echo that reads the centre of k-space", timing.centre_echo + 1),
+        ]
+    if sequence.epi_factor > 1:
+        facts.append(("EPI echo spacing (ms)", timing.hardware.seconds(timing.readout.lobe) * 1e3))
+    return [
+        Heading("Simulated metrics"),
+        Table(
+            ("Metric", "Value", "Meaning"),
+            [(k, round(v, 4), METRICS[k]) for k, v in simulation.metrics.items()],
+        ),
+        Heading("Sequence"),
+        Text("As played, with times on the scanner's rasters."),
+        Listing(format_sequence(sequence)),
+        Heading("Timing"),
+        Picture(
+            timing_diagram(seq, timing), "Drawn from the Pulseq file's blocks, at the first imaging shot."
+        ),
+        Table(("Quantity", "Value"), facts),
+        Text(f"Anatomy: {simulator.anatomy.credit}"),
+    ]
+
+
+def _images(simulation: Simulation, simulator: Simulator) -> Figure:
+    image, half_mm = simulation.image, simulation.timing.sequence.fov_mm / 2
+    real, imaginary = np.random.default_rng(0).normal(size=(2, *image.shape)) * simulation.noise[:, None]
+    noisy = np.hypot(image + real, imaginary)
+    # The grey scale suits the brain, and lets scalp fat saturate.
+    x, y = (np.linspace(-half_mm, half_mm, size) for size in image.shape[::-1])
+    white = 1.15 * float(np.quantile(noisy[np.hypot(x / 55, y[:, None] / 70) < 1], 0.995))
+    figure = Figure(figsize=(10.5, 5.5), layout="constrained")
+    panels = (
+        (noisy, white, "With noise"),
+        (image, white / 10, "Without noise, ten times brighter to show ghosts"),
+    )
+    axes = figure.subplots(1, 2)
+    for panel, (values, top, title) in zip(axes, panels, strict=True):
+        panel.imshow(values, "gray", vmin=0, vmax=top, origin="lower", extent=(-half_mm, half_mm) * 2)
+        panel.set_title(title)
+        panel.set_axis_off()
+    lesion = simulator.phantom.probes["lesion"]
+    x_mm, y_mm = lesion.x_mm.mean(), lesion.y_mm.mean()
+    axes[0].annotate(
+        "", (x_mm + 5, y_mm + 5), (x_mm + 18, y_mm + 18), arrowprops={"arrowstyle": "->", "color": "orange"}
+    )
+    return figure

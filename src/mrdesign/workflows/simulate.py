@@ -1,0 +1,84 @@
+"""Simulate a sequence, and write its image, metrics, Pulseq file and report."""
+
+import json
+from collections.abc import Sequence as Items
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from mrdesign.anatomy import load_anatomy
+from mrdesign.core.output import check_output, result_folder
+from mrdesign.formats.scanner import load_scanner
+from mrdesign.formats.sequence import Sequence, format_sequence
+from mrdesign.formats.sequence_parser import load_sequence_with_places
+from mrdesign.report.page import Block, write_page
+from mrdesign.report.simulation import detail_blocks, image_blocks
+from mrdesign.scanner.pulseq import write_pulseq
+from mrdesign.sequences.export import build_pulseq
+from mrdesign.sequences.raw import raw_scan
+from mrdesign.sequences.simulator import Simulation, Simulator
+from mrdesign.sequences.timing import ImpossibleSequenceError, plan_timing
+
+RESULT_FILES = ("sequence.mrseq", "sequence.seq", "image.nii.gz", "report.html", "metrics.json")
+RAW_FILE = "raw.npz"
+
+
+def simulate(
+    sequence: str | Path | Sequence,
+    out: str | Path,
+    scanner: str | Path = "default",
+    raw: bool = False,
+    anatomy: str | Path | None = None,
+) -> Simulation:
+    """Simulate a `.mrseq` file, a preset or a `Sequence`, and write the results to the folder `out`.
+
+    `raw` adds the k-space and the spins. `anatomy` is "atlas" or a folder from `mrdesign brainweb`.
+    """
+    limits, out = load_scanner(scanner), Path(out)
+    name, places = "sequence", dict[str, str]()
+    if not isinstance(sequence, Sequence):
+        name = str(sequence)
+        sequence, places = load_sequence_with_places(sequence)
+    try:
+        timing = plan_timing(sequence, limits)
+    except ImpossibleSequenceError as error:
+        raise ImpossibleSequenceError(
+            f"{places.get(error.field, name)}: {error}", error.field, error.nearest
+        ) from None
+    check_output(out, "simulate", (*RESULT_FILES, RAW_FILE) if raw else RESULT_FILES)
+
+    simulator = Simulator(limits, load_anatomy(anatomy))
+    arrays = raw_scan(timing, simulator.phantom) if raw else None
+    simulator.warm_up()
+    simulation = simulator.run(sequence)
+    with result_folder(out, "simulate") as draft:
+        write_simulation(draft, simulation, simulator, f"Simulation of {Path(name).name}")
+        if arrays:
+            np.savez_compressed(draft / RAW_FILE, allow_pickle=False, **arrays)
+    return simulation
+
+
+def write_simulation(
+    folder: Path, simulation: Simulation, simulator: Simulator, title: str, extra_blocks: Items[Block] = ()
+) -> None:
+    """Write `RESULT_FILES`. In the report, `extra_blocks` follow the image."""
+    seq = build_pulseq(simulation.timing)
+    write_pulseq(seq, simulator.scanner, folder / "sequence.seq")
+    (folder / "sequence.mrseq").write_text(format_sequence(simulation.timing.sequence), encoding="utf-8")
+    metrics = simulation.metrics | {"simulate_seconds": simulation.seconds}
+    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+    _nifti(simulation, simulator).to_filename(folder / "image.nii.gz")
+    blocks = [*image_blocks(simulation, simulator), *extra_blocks, *detail_blocks(simulation, simulator, seq)]
+    write_page(folder / "report.html", title, blocks)
+
+
+def _nifti(simulation: Simulation, simulator: Simulator) -> nibabel.Nifti1Image:
+    """The noise-free image, in the anatomy's coordinates."""
+    sequence = simulation.timing.sequence
+    voxel_mm = np.array(sequence.voxel_mm)
+    affine = np.diag([*voxel_mm, 1])
+    affine[:3, 3] = simulator.phantom.centre_mm - voxel_mm * [sequence.columns // 2, sequence.rows // 2, 0]
+    image = nibabel.Nifti1Image(simulation.image.T[..., None], affine)
+    image.header.set_xyzt_units("mm")
+    return image
