@@ -1,5 +1,7 @@
 """Reads a Pulseq file back, and checks it against its sequence and scanner without our timing model."""
 
+from itertools import cycle
+
 import numpy as np
 import pypulseq as pp
 
@@ -10,7 +12,7 @@ from mrdesign.scanner.pulseq import pulseq_system
 def audit(path, sequence, scanner, acquisition_s, b1rms_ut):
     """Assert that the file plays `sequence`, within the scanner's limits, and lasts `acquisition_s`."""
     seq = pp.Sequence(pulseq_system(scanner))
-    seq.read(str(path), detect_rf_use=scanner.pulseq_version == "1.4")
+    seq.read(str(path))
     assert seq.check_timing()[0], "pypulseq's timing check"
     assert abs(seq.duration()[0] - acquisition_s) < 1e-6, "duration"
     pulses, readouts = _walk(seq, sequence, scanner)
@@ -23,6 +25,7 @@ def _walk(seq, sequence, scanner):
     """Every pulse and readout. Each slice's k is reset by its excitation, and mirrored by refocusing."""
     pulses, readouts, labels = [], [], {}
     now, k, excitation = 0.0, np.zeros(3), None
+    slice_pulses = cycle(["excitation"] + ["refocusing"] * sequence.echo_train * (sequence.echo == "spin"))
     for number in seq.block_events:
         block = seq.get_block(number)
         gradients = (block.gx, block.gy, block.gz)
@@ -35,8 +38,16 @@ def _walk(seq, sequence, scanner):
             centre = rf.delay + rf.shape_dur / 2
             b1_ut = np.abs(rf.signal) / GAMMA_HZ_PER_T * 1e6
             position = rf.freq_offset / block.gz.amplitude / sequence.thickness_mm * 1e3 if block.gz else 0
+            # Format 1.4 does not say what a pulse is for, so its waveform and its place must.
+            if not block.gz:
+                use = "saturation"
+            elif np.abs(rf.signal.imag).max() > 0.1 * np.abs(rf.signal).max():
+                use = "inversion"
+            else:
+                use = next(slice_pulses)
+            assert scanner.pulseq_version == "1.4" or rf.use == use, "use"
             pulse = {
-                "use": rf.use,
+                "use": use,
                 "time": now + centre,
                 "duration": rf.shape_dur,
                 "peak": b1_ut.max(),
@@ -45,9 +56,9 @@ def _walk(seq, sequence, scanner):
             }
             pulses.append(pulse)
             so_far = _areas(gradients, np.array([centre]))[0]
-            if rf.use == "excitation":
+            if use == "excitation":
                 k, excitation = -so_far, pulse
-            elif rf.use == "refocusing":
+            elif use == "refocusing":
                 assert pulse["slice"] == excitation["slice"], "refocused slice"
                 k = -(k + so_far) - so_far
         if adc := block.adc:

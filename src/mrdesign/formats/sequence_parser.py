@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Lark, Token, UnexpectedInput
 
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.core.presets import find_preset
@@ -100,7 +100,7 @@ class _Reader:
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"{source} has over {MAX_CHARACTERS:,} characters. Is it the right file?")
         try:
-            tree: Tree[Any] = _parser().parse(text)
+            tree: Any = _parser().parse(text)
         except UnexpectedInput as error:
             found = str(getattr(error, "token", None) or getattr(error, "char", "")).strip()
             raise InputError(

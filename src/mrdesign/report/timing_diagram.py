@@ -21,7 +21,8 @@ def timing_diagram(seq: pp.Sequence, timing: Timing) -> Figure:
     shot_ms = -1e3 * seconds(timing.lead), 1e3 * seconds(timing.tail - hidden * timing.echo_spacing)
 
     figure = Figure(figsize=(10.5, 7), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=(1, 3))
+    grid = figure.add_gridspec(2, 1, height_ratios=(1, 3))
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     overview, (rf, *gradients) = top.subplots(), bottom.subplots(4, 1, sharex=True)
     numbers = list(seq.block_durations)
     starts_s = np.cumsum([0, *seq.block_durations.values()])

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from mrdesign.physics.phase_graph import SPOIL, Steps, phase_graph
 from mrdesign.sequences.hardware import FAT_SATURATION_DEG
-from mrdesign.sequences.ordering import RAMP_PULSES, Encoding, excitation_phases_rad, excitation_scales
+from mrdesign.sequences.ordering import Encoding, excitation_phases_rad
 from mrdesign.sequences.phantom import FAT, TISSUES, Array, Phantom
-from mrdesign.sequences.timing import Timing
+from mrdesign.sequences.timing import RAMP_PULSES, Timing
 
 MAX_ORDER = {"gradient": 64, "balanced": 48, "spin": 128}
 B1_NODES = 8  # for each step of `_b1_nodes`
@@ -52,7 +52,7 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
     sequence = timing.sequence
     nodes = _b1_nodes(timing)
     b1 = np.tile(np.linspace(*phantom.b1_range, nodes), len(TISSUES))
-    scales = excitation_scales(timing)
+    scales = timing.excitation_scales()
     # Rows: refocusing, inversion (adiabatic, so blind to B1), fat saturation, then the excitations.
     flips_deg = np.vstack(
         [
@@ -76,7 +76,7 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
         )
         orders = range(-max_order, max_order + 1) if sequence.echo == "balanced" else range(1)
     t1_s, t2_s = np.repeat(phantom.t1_s, nodes), np.repeat(phantom.t2_s, nodes)
-    durations_s = waits * timing.hardware.tick_s
+    durations_s = waits.astype(np.float64) * timing.hardware.tick_s
     states = phase_graph(steps, durations_s, np.deg2rad(flips_deg), crushed, t1_s, t2_s, orders, max_order)
     if sequence.echo == "balanced":
         return _sum_orders(states, orders, timing, phantom)
@@ -176,12 +176,12 @@ def _sum_orders(
         + phantom.b0_range_hz[0]
         + np.arange(B0_NODES) * _b0_step_hz(timing, phantom)
     )
-    decay = np.exp((te_s - np.abs(lag_s + te_s)) / phantom.t2prime_s[:, None]).astype(np.float32)
-    decay[decay < 1e-6] = 0
+    exponent = (te_s - np.abs(lag_s + te_s)) / phantom.t2prime_s[:, None]
+    decay = np.where(exponent > -14, np.exp(np.minimum(exponent, 30)), 0).astype(np.float32)
     # Linear interpolation between nodes will damp each order by this much, on average.
     decay /= np.sinc(np.minimum(np.abs(lag_s) * _b0_step_hz(timing, phantom), 0.5)) ** 2
     angle = (-2 * np.pi * (lag_s[:, None] * offset_hz[:, None, :] % 1)).astype(np.float32)
     weights = decay[..., None] * (np.cos(angle) + np.complex64(1j) * np.sin(angle))
     by_tissue = states.reshape(len(states), len(orders), len(TISSUES), -1).transpose(2, 0, 3, 1)
-    summed = by_tissue.reshape(len(TISSUES), -1, len(orders)) @ weights
+    summed: NDArray[np.complex64] = by_tissue.reshape(len(TISSUES), -1, len(orders)) @ weights
     return np.moveaxis(summed.reshape(len(TISSUES), len(states), 1, -1, B0_NODES), 0, 2)

@@ -77,6 +77,9 @@ class Events:
         rf.signal = rf.signal * scale
         rf.freq_offset = offset_hz
         rf.phase_offset = (phase_rad - 2 * math.pi * offset_hz * rf.center) % (2 * math.pi)
+        if use == "refocusing":
+            # pypulseq merges events that differ only in their use, as a refocusing and an excitation can.
+            rf.phase_offset -= 2 * math.pi
         rf.id, shapes = self.seq.register_rf_event(rf)
         self._envelope(pulse, use).shape_IDs = shapes
         if not pulse.gradient:

@@ -11,7 +11,6 @@ from mrdesign.sequences.hardware import Pulse
 from mrdesign.sequences.ordering import (
     Encoding,
     excitation_phases_rad,
-    excitation_scales,
     imaging_encoding,
     is_reference,
     reference_encoding,
@@ -89,7 +88,7 @@ class _Player:
         self._fat_shifts = cycle(FAT_SPOILER_SHIFTS if timing.fat_pulse else [0.0])
         self._fat_shift = next(self._fat_shifts)
         self._labels: dict[str, int] = {}
-        self._scales = excitation_scales(timing).tolist()
+        self._scales = timing.excitation_scales().tolist()
         self._phases_rad = excitation_phases_rad(timing, timing.repetitions).tolist()
         self._per_slice, self._per_fov = 1e3 / self.sequence.thickness_mm, 1e3 / self.sequence.fov_mm
 
@@ -178,7 +177,9 @@ class _Player:
                 start = time + timing.echo_spacing // 2 - refocusing.before - timing.encode
                 self._gradients(start, timing.encode, -kx, -ky, slice_area)
             elif self.sequence.echo == "balanced":
-                self._gradients(time + readout.after, timing.spoiler, -kx, -ky, slice_area)
+                # A slice's last TR is left unbalanced, or its signal would live on in the next slice's image.
+                z_area = slice_area if repetition.number + 1 < timing.repetitions else -slice_area
+                self._gradients(time + readout.after, timing.spoiler, -kx, -ky, z_area)
             else:
                 self._spoil(time + readout.after, repetition.number, kx, ky)
 

@@ -66,8 +66,11 @@ def encode(
                 coils,
                 grid_size,
             )
+            # The grid is periodic.
+            grid[:, :, :, 1] += grid[:, :, :, -1]
+            grid[:, :, :, -2] += grid[:, :, :, 0]
             summed = _sum_tissues(
-                fft.rfft(grid[:, :, :, 1 : grid_size + 1], axis=3),
+                fft.rfft(grid[:, :, :, 1:-1], axis=3),
                 along_readout,
                 _exp(-time_s / phantom.t2prime_s[:, None]),
                 _exp(-part.dephasing_s / phantom.t2prime_s[:, None]),
@@ -77,7 +80,7 @@ def encode(
 
 
 def _exp(exponent: Array) -> Floats:
-    return np.exp(exponent.clip(-30, 30)).astype(np.float32)
+    return np.asarray(np.exp(exponent.clip(-30, 30)), np.float32)
 
 
 @njit(cache=True, fastmath=True, inline="always")
@@ -165,11 +168,7 @@ def _spread(
                         grid[first + pair + size] += middle * im
                         grid[first + pair + pair] += right * re
                         grid[first + pair + pair + size] += right * im
-    result = grid.reshape(len(coils), tissues, blocks, grid_size + 2, 2, _BLOCK)
-    # The grid is periodic.
-    result[:, :, :, 1] += result[:, :, :, grid_size + 1]
-    result[:, :, :, grid_size] += result[:, :, :, 0]
-    return result
+    return grid.reshape(len(coils), tissues, blocks, grid_size + 2, 2, _BLOCK)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

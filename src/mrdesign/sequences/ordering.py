@@ -1,4 +1,4 @@
-"""Which row of k-space each readout reads, and the angle and phase of each excitation."""
+"""Which row of k-space each readout reads, and the phase of each excitation."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from mrdesign.sequences.timing import Timing
 Integers = NDArray[np.int64]
 
 RF_SPOILING_DEG = 117
-RAMP_PULSES = 64
 
 
 class Encoding(NamedTuple):
@@ -57,15 +56,6 @@ def centred(count: int) -> Integers:
 def is_reference(row: Integers, reference_lines: int) -> NDArray[np.bool_]:
     """Which rows are among the reference lines."""
     return (row >= -(reference_lines // 2)) & (row < reference_lines - reference_lines // 2)
-
-
-def excitation_scales(timing: Timing) -> NDArray[np.float64]:
-    """The share of the full angle that the first excitations have. The last entry, 1, holds from then on.
-
-    A balanced echo's prescans ramp up smoothly, which damps its oscillation about the steady state.
-    """
-    ramp = min(timing.sequence.prescans, RAMP_PULSES) if timing.sequence.echo == "balanced" else 0
-    return np.sin(np.pi / 2 * np.arange(1, ramp + 2) / (ramp + 1)) ** 2
 
 
 def excitation_phases_rad(timing: Timing, count: int) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 Positions are in mm from the head's centre: x runs to the right, along the readout, and y to the front.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -109,7 +109,8 @@ class Phantom:
 
     def voxels(self, rows: int, columns: int, fov_mm: float) -> Voxels:
         """The head, averaged over the voxels of an image."""
-        indices, edges = [], []
+        indices: list[Any] = []
+        edges = []
         for size, count in zip(np.array(self._sums.shape[:2]) - 1, (columns, rows), strict=True):
             reach = int(size / 2 * count / fov_mm + 0.5)
             indices.append(np.arange(-reach, reach + 1))

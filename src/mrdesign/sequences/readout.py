@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mrdesign.formats.sequence import LIMITS
 from mrdesign.sequences.hardware import Hardware
 from mrdesign.sequences.rules import Draft, imaging_rows
 
@@ -67,6 +68,8 @@ def plan_readout(draft: Draft, hardware: Hardware) -> Readout:
 
     shortest_ns = math.ceil(1e9 / (fov_m * hardware.max_gradient) / step_ns) * step_ns
     dwell_ns = round(draft.readout_s * 1e9 / columns / step_ns) * step_ns
+    if columns * dwell_ns / 1e9 > LIMITS["readout_s"][1]:
+        dwell_ns -= step_ns
     if dwell_ns < shortest_ns:
         dwell_ns = shortest_ns
         draft.at_least("readout_s", columns * dwell_ns / 1e9, " for this scanner's gradients and pixel size")

@@ -67,8 +67,10 @@ def _coil_angle(reference: Complex, row: NDArray[np.int64], rows: int) -> Array:
     window = np.cos(np.pi * row / (len(row) + 2)).astype(np.float32)
     back, front = fft.ifft(_in_fft_order(reference * window[:, None], row, rows), axis=1).view(np.float32)
     back_power, front_power = np.einsum("yx,yx->y", back, back), np.einsum("yx,yx->y", front, front)
-    # A row with no signal belongs to its nearer coil.
-    prior = 1e-3 * (back_power + front_power).max() * -np.sign(fft.fftfreq(rows))
+    # A row with no signal belongs to its nearer coil. So does one at the FOV's edge, where ghosts of the
+    # centre would otherwise pass for sensitivity and leave the two rows impossible to tell apart.
+    to_edge = 2 * fft.fftfreq(rows)
+    prior = -(back_power + front_power).max() * (1e-3 * np.sign(to_edge) + 4 * to_edge**13)
     return np.asarray(
         np.arctan2(2 * np.abs(np.einsum("yx,yx->y", back, front)), back_power - front_power + prior) / 2
     )

@@ -14,6 +14,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mrdesign.formats.scanner import Scanner
 from mrdesign.formats.sequence import LIMITS, Sequence
@@ -24,6 +25,8 @@ from mrdesign.sequences.readout import Readout, plan_readout
 from mrdesign.sequences.rules import Draft, ImpossibleSequenceError, check_structure, limit_size
 
 __all__ = ["ImpossibleSequenceError", "Timing", "nearest_playable", "plan_timing"]
+
+RAMP_PULSES = 64
 
 # Dephasing across the slice, in cycles. With a slice gradient's own two, each half of a spin echo gets four,
 # and a spoiler an odd multiple of two: no crusher can then undo a spoiler.
@@ -103,6 +106,14 @@ class Timing:
         slices = range(number, self.sequence.slices, self.passes)
         return [*slices[::2], *slices[1::2]]
 
+    def excitation_scales(self) -> NDArray[np.float64]:
+        """The share of the full angle that the first excitations have. The last entry, 1, holds from then on.
+
+        A balanced echo's prescans ramp up smoothly, which damps its oscillation about the steady state.
+        """
+        ramp = min(self.sequence.prescans, RAMP_PULSES) if self.sequence.echo == "balanced" else 0
+        return np.sin(np.pi / 2 * np.arange(1, ramp + 2) / (ramp + 1)) ** 2
+
     def b1rms_ut(self) -> float:
         """B1rms over the worst 10 s of the scan."""
         pulses = [(0, self.excitation)]
@@ -117,15 +128,22 @@ class Timing:
             pulses += [(centre, self.refocusing) for centre in centres]
         start, length, energy = np.array([(at - p.ticks / 2, p.ticks, p.energy_ut2_s) for at, p in pulses]).T
         # The fullest passes come first, and TRs repeat, so the worst window lies in the first few.
-        tick_s = self.hardware.tick_s
-        trs = np.arange(min(self.passes * self.repetitions, self.hardware.ticks(WINDOW_S) // self.tr + 3))
-        slots = np.arange(self.slices_per_pass)
-        filled = (trs // self.repetitions)[:, None] + slots * self.passes < self.sequence.slices
-        shots = (trs[:, None] * self.tr + slots * self.slice_spacing)[filled]
-        times = (shots[:, None] + start).ravel()
+        scales, tick_s = self.excitation_scales(), self.hardware.tick_s
+        count = self.hardware.ticks(WINDOW_S) // self.tr + 3
+        if len(scales) > 1:
+            count += min(self.repetitions, count + len(scales))
+        passes, repetitions = np.divmod(
+            np.arange(min(self.passes * self.repetitions, count)), self.repetitions
+        )
+        tr, slot = np.nonzero(
+            passes[:, None] + np.arange(self.slices_per_pass) * self.passes < self.sequence.slices
+        )
+        times = ((tr * self.tr + slot * self.slice_spacing)[:, None] + start).ravel()
+        energies = (scales.take(repetitions[tr], mode="clip")[:, None] ** 2 * energy).ravel()
         order = np.argsort(times, kind="stable")
-        kind = order % len(pulses)
-        return math.sqrt(worst_window_mean(times[order] * tick_s, length[kind] * tick_s, energy[kind]))
+        return math.sqrt(
+            worst_window_mean(times[order] * tick_s, length[order % len(pulses)] * tick_s, energies[order])
+        )
 
 
 def plan_timing(sequence: Sequence, scanner: Scanner) -> Timing:
@@ -250,7 +268,8 @@ def _place_echoes(draft: Draft, hardware: Hardware, min_te: int) -> tuple[int, i
     number = min(draft.echo_train, te // min_te)
     spacing = 2 * round(te / number / 2)
     # Rounding up must not make room for another echo, or the played sequence would be planned differently.
-    if number < draft.echo_train and spacing * number >= min_te * (number + 1):
+    makes_room = number < draft.echo_train and spacing * number >= min_te * (number + 1)
+    if makes_room or hardware.seconds(spacing * number) > LIMITS["te_s"][1]:
         spacing -= 2
     draft.set("te_s", hardware.seconds(spacing * number))
     return spacing, number - 1
