@@ -1,10 +1,11 @@
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-import mrdesign  # noqa: F401  (switches telemetry off before any test imports a dependency)
+import mrdesign
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -46,3 +47,17 @@ def preset():
         return complete_problem(problem, model), model
 
     return load
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Settings for `train` that take a few seconds, and still give a usable estimator."""
+    steps = {"search": 150, "crlb": 50, "estimator": 500, "uncertainty": 300}
+    return {f"recipe.{stage}.steps": count for stage, count in steps.items()} | {"recipe.search.starts": 2}
+
+
+@pytest.fixture(scope="session")
+def trained(private_cache_and_run_store, quick):
+    """The result folder of a short GLOAS run on `mt`, logged in the session's working directory."""
+    with contextlib.chdir(private_cache_and_run_store):
+        return mrdesign.train(set=quick, out=private_cache_and_run_store / "trained").out

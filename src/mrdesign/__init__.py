@@ -22,6 +22,8 @@ _MODULE_OF = {
     "brainweb": "workflows.brainweb",
     "map": "workflows.map",
     "register": "workflows.registry",
+    "tissues": "workflows.tissues",
+    "train": "workflows.train",
     "ui": "workflows.ui",
     "simulate": "workflows.simulate",
 }

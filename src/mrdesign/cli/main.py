@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb, map, register, simulate, ui
+from mrdesign.cli import brainweb, map, register, simulate, tissues, train, ui
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -15,9 +15,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("train")(train.command)
 app.command("map")(map.command)
 app.command("register")(register.command)
 app.command("brainweb")(brainweb.command)
+app.command("tissues")(tissues.command)
 app.command("ui")(ui.command)
 app.command("simulate")(simulate.command)
 

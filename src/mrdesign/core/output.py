@@ -24,6 +24,11 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def write_json(path: Path, data: object) -> None:
+    """Write plain data as indented JSON."""
+    path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
 def check_output(out: Path, command: str, names: Iterable[str]) -> None:
     """Refuse, before the work starts, a folder in which `command` could not safely write `names`."""
     existing = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())

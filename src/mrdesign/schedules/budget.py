@@ -100,7 +100,7 @@ class Limits:
 
 
 class Penalty(nn.Module):
-    """An augmented Lagrangian for the budgets, with multipliers for each start, and a hinge for the scanner."""
+    """An augmented Lagrangian for each start's budgets, and a hinge for the scanner's limits."""
 
     multipliers: Tensor
 

@@ -1,13 +1,14 @@
 """The one LightningModule, which trains every method in every stage."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from pytorch_lightning import LightningModule
-from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor
 
 from mrdesign.core.errors import InputError
@@ -18,12 +19,12 @@ from mrdesign.schedules.budget import Penalty
 from mrdesign.schedules.exchange import exchange_scans
 from mrdesign.schedules.methods.base import GridMethod, Method
 from mrdesign.schedules.objective import Objective
-from mrdesign.schedules.scans import Draw
 from mrdesign.schedules.tissues import shuffled_batches
 
 _CURVE_POINTS = 100
 _SNAPSHOTS = 25
-_STEPS_BETWEEN_EXCHANGES = 25
+# Exchanges, checkpoints and progress reports come between rounds of so many steps.
+_ROUND_STEPS = 25
 # After this share of the steps, the schedule is left to settle.
 _LAST_EXCHANGE = 0.85
 
@@ -54,48 +55,41 @@ class ScheduleLearner(LightningModule):
         self.curves: dict[str, dict[int, float]] = {}
         self.probabilities: dict[int, Tensor] = {}
         self.seconds = self.resumed_seconds = 0.0
+        self.automatic_optimization = False
+        self._batches: Iterator[int | Tensor] = itertools.repeat(stage.batch_size)
         self._recent: list[Tensor] = []
 
-    def train_dataloader(self) -> Iterator[Draw]:
-        """Whole batches, from whichever step training starts or resumes at."""
-        first, size = self.trainer.global_step, self.stage.batch_size
-        batches: Iterator[int | Tensor] = (
-            itertools.repeat(size)
-            if self.tissues is None
-            else shuffled_batches(self.tissues, size, first, self.seed)
-        )
-        for step, tissues in enumerate(batches, first):
-            yield self.objective.scans.draw(tissues, seeded(self.seed, self.name, step))
+    def train_dataloader(self) -> Iterator[range]:
+        """Rounds of steps, from wherever training starts or resumes.
 
-    def training_step(self, draw: Draw, batch_index: int) -> Tensor:
-        step = self.global_step
-        self._exchange(step)
-        self._snapshot(step)
-        controls = self.method.sample(step, seeded(self.seed, self.name, step, "method"))
-        loss, nrmse = self.objective(controls, draw)
-        if self.penalty is not None:
-            loss = loss + loss.detach() * self.penalty.step(controls)
-        total: Tensor = loss.sum()
-        if not total.isfinite():
-            raise InputError(
-                f"The loss became {total.item()} at step {step} of the {self.name} stage. Lower the recipe's "
-                "learning rates, or check that the model and its gradient are finite over the problem's ranges."
-            )
-        self._record(step + 1, torch.stack([loss.detach(), nrmse]))
-        return total
+        A step takes about a millisecond, of which Lightning's own loop would take a third.
+        """
+        steps = range(self.trainer.global_step, self.stage.steps)
+        if self.tissues is not None:
+            self._batches = shuffled_batches(self.tissues, self.stage.batch_size, steps.start, self.seed)
+        return (steps[first : first + _ROUND_STEPS] for first in range(0, len(steps), _ROUND_STEPS))
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        stage = self.stage
+    def training_step(self, steps: range, round_index: int) -> None:
+        optimiser, stage = cast(LightningOptimizer, self.optimizers()), self.stage
+        self._exchange(steps.start)
+        for step in steps:
+            self._snapshot(step)
+            decaying = max(stage.decay_share * stage.steps, 1)
+            share = min(1, (step + 1) / (stage.warm_up_steps + 1), (stage.steps - step) / decaying)
+            for group in optimiser.param_groups:
+                group["lr"] = share * group.setdefault("full_lr", group["lr"])
+            optimiser.zero_grad()
+            self._loss(step).backward()
+            optimiser.step()
+        self.progress(steps.stop, stage.steps)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
         trainable = [parameter for parameter in self.objective.parameters() if parameter.requires_grad]
         groups = [{"params": trainable}, *self.method.parameter_groups()]
-        optimiser = torch.optim.Adam(groups, stage.learning_rate, (0.9, stage.beta2), fused=True)
+        return torch.optim.Adam(groups, self.stage.learning_rate, (0.9, self.stage.beta2), fused=True)
 
-        def share(step: int) -> float:
-            decaying = max(stage.decay_share * stage.steps, 1)
-            return min(1, (step + 1) / (stage.warm_up_steps + 1), (stage.steps - step) / decaying)
-
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+    def transfer_batch_to_device(self, steps: range, device: torch.device, dataloader_idx: int) -> range:
+        return steps
 
     def on_train_start(self) -> None:
         self._began = time.perf_counter() - self.seconds
@@ -104,15 +98,36 @@ class ScheduleLearner(LightningModule):
         self._snapshot(self.stage.steps)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["history"] = (self.curves, self.probabilities, self.seconds, self._recent)
+        checkpoint["history"] = (
+            self.curves,
+            self.probabilities,
+            time.perf_counter() - self._began,
+            self._recent,
+        )
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.curves, self.probabilities, self.seconds, recent = checkpoint["history"]
         self._recent, self.resumed_seconds = list(recent), self.seconds
 
+    def _loss(self, step: int) -> Tensor:
+        generator = seeded(self.seed, self.name, step)
+        draw = self.objective.scans.draw(next(self._batches), generator)
+        controls = self.method.sample(step, generator)
+        loss, nrmse = self.objective(controls, draw)
+        if self.penalty is not None:
+            loss = loss + loss.detach() * self.penalty.step(controls)
+        total: Tensor = loss.sum()
+        if not math.isfinite(value := total.item()):
+            raise InputError(
+                f"The loss became {value} at step {step} of the {self.name} stage. Lower the recipe's "
+                "learning rates, or check that the model and its gradient are finite over all the ranges."
+            )
+        self._record(step + 1, torch.stack([loss.detach(), nrmse]))
+        return total
+
     def _exchange(self, step: int) -> None:
         method = self.method
-        is_due = step % _STEPS_BETWEEN_EXCHANGES == 0 and 0 < step < _LAST_EXCHANGE * self.stage.steps
+        is_due = 0 < step < _LAST_EXCHANGE * self.stage.steps
         if self.exchanges and is_due and isinstance(method, GridMethod) and method.can_move():
             generator = seeded(self.seed, self.name, step, "exchange")
 
@@ -135,9 +150,8 @@ class ScheduleLearner(LightningModule):
     def _record(self, done: int, scores: Tensor) -> None:
         """Now and then, note the mean loss and nRMSE since the last time, for the start that is ahead."""
         self._recent.append(scores.cpu())
-        self.seconds = time.perf_counter() - self._began
-        self.progress(done, self.stage.steps)
         if done % max(self.stage.steps // _CURVE_POINTS, 1) == 0 or done == self.stage.steps:
+            self.seconds = time.perf_counter() - self._began
             losses, nrmses = torch.stack(self._recent).mean(0)
             best = losses.argmin()
             point = {"loss": float(losses[best]), "nrmse_percent": 100 * float(nrmses[best])}

@@ -33,7 +33,7 @@ def safe_schedule(grid: Grid, limits: Limits) -> Tensor:
 
 
 def repair(grid: Grid, limits: Limits, index: Tensor, slope: Tensor, safe: Tensor) -> Tensor:
-    """(M, N) indices near `index` that keep every limit. `slope` is the change of the loss for each step up."""
+    """(M, N) indices near `index` that keep every limit. `slope` is the loss's change for a step up."""
     index = index.cpu()
     for pull in itertools.count(1):
         index = _descend(grid, limits, index, slope.cpu())

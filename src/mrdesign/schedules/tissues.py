@@ -1,4 +1,4 @@
-"""The paper's finite tissue sets: one on Table 2's steps for training, and one ten times finer for testing."""
+"""The paper's finite tissue sets: on Table 2's steps for training, and ten times finer for testing."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,6 @@
 """The training job: search for a schedule, train its estimator, add uncertainty, export and score."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mrdesign.core.errors import InfeasibleError
+from mrdesign.core.progress import Progress, no_progress
 from mrdesign.formats.recipe import CrlbStage, SearchStage, Stage
 from mrdesign.formats.schedule import Schedule
 from mrdesign.formats.training import TrainingConfig
@@ -36,9 +36,6 @@ from mrdesign.schedules.scoring import SCORED_TISSUES, Delivered, percentages, s
 from mrdesign.schedules.tissues import tissue_set
 from mrdesign.schedules.uncertainty import Uncertainty
 
-# Called with a stage's name, its steps done and its steps in all.
-StageProgress = Callable[[str, int, int], None]
-
 _SAMPLE_TISSUES = 16_384
 _CHOICE_TISSUES = 8192
 # Narrower networks spend their time launching kernels, not in them.
@@ -59,7 +56,7 @@ class TrainingJob:
 
 
 def run_training(
-    job: TrainingJob, checkpoints: Path | None = None, progress: StageProgress = lambda *_: None
+    job: TrainingJob, checkpoints: Path | None = None, progress: Progress = no_progress
 ) -> TrainingResult:
     """Do the job. Given a folder of `checkpoints`, it goes on from where an earlier attempt stopped."""
     with torch_threads(job.config.recipe.threads):
@@ -77,7 +74,7 @@ def check_feasible(config: TrainingConfig) -> None:
 
 
 class _Training:
-    def __init__(self, job: TrainingJob, checkpoints: Path | None, progress: StageProgress) -> None:
+    def __init__(self, job: TrainingJob, checkpoints: Path | None, progress: Progress) -> None:
         self.job, self.checkpoints, self.progress = job, checkpoints, progress
         self.config, self.recipe, self.seed = job.config, job.config.recipe, job.config.seed
         problem = job.config.problem
@@ -163,7 +160,7 @@ class _Training:
 
     def _fit(self, name: str, method: Method, objective: Objective, stage: Stage, **search: Any) -> None:
         def progress(done: int, total: int) -> None:
-            self.progress(name, done, total)
+            self.progress(sum(learner.stage.steps for learner in self.learners) + done, self._total_steps())
 
         learner = ScheduleLearner(
             name, method, objective, stage, self.seed, tissues=self.tissues, progress=progress, **search
@@ -174,6 +171,15 @@ class _Training:
             device = "cuda" if is_wide and torch.cuda.is_available() else "cpu"
         fit(learner, stage.steps, device, self.checkpoints and self.checkpoints / f"{name}.ckpt")
         self.learners.append(learner)
+
+    def _total_steps(self) -> int:
+        recipe, method = self.recipe, self.config.method
+        stages: list[Stage] = [recipe.estimator, recipe.uncertainty]
+        if method in ("gloas", "loas"):
+            stages = (
+                [recipe.search, *stages] if recipe.search.adaptive else [recipe.search, recipe.uncertainty]
+            )
+        return sum(stage.steps for stage in stages) + recipe.crlb.steps * (method == "crlb")
 
     def _score(self, estimator: Delivered, schedule: Schedule) -> dict[str, Any]:
         job, controls = self.job, as_controls(schedule)

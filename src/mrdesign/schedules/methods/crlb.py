@@ -29,7 +29,7 @@ class CramerRao(Objective):
 
         signal_variance = float(draw.noise.square().mean()) + _LEAST_VARIANCE
         if scans.problem.normalisation != "s0":
-            # The scale of the signals is one more nuisance, known as well as a noisy S0 tells it, or not at all.
+            # The signals' scale is one more nuisance, known as well as a noisy S0 tells it, or not at all.
             jacobian = torch.cat([jacobian, signal[:, :, None]], dim=2)
             prior.append(1 / signal_variance if scans.problem.normalisation == "noisy_s0" else 1e-2)
         with torch.no_grad():

@@ -1,0 +1,54 @@
+"""Recipe `paper` beside `fast`: error against processor time, at N = 10 and σ = 0.01.
+
+python benchmarks/paper_recipe.py gloas --steps 200000
+"""
+
+import argparse
+import json
+import time
+
+import numpy as np
+
+from mrdesign.core.cache import cache_root, fingerprint
+from mrdesign.schedules.training import TrainingJob, run_training
+from mrdesign.workflows.configure import configure
+
+PAPER_PERCENT = 9.93
+
+
+def measure(method, recipe, seed, changes):
+    """The result of one run on one core, and the processor seconds at each reported step."""
+    config = configure(method=method, recipe=recipe, seed=seed, set={"recipe.threads": 1} | changes)
+    clock = {}
+    began = time.process_time()
+
+    def progress(done, total):
+        clock[done] = time.process_time() - began
+
+    return run_training(TrainingJob(config, with_limit=False), progress=progress), clock
+
+
+def paper_run(method, steps):
+    """Score and curve of the paper's recipe. It takes long, so it is kept in the cache."""
+    kept = cache_root() / "benchmarks" / f"paper-recipe-{fingerprint(method, steps)}.json"
+    if not kept.exists():
+        result, clock = measure(method, "paper", 0, {"recipe.search.steps": steps})
+        curve = result.curves["search"]["nrmse_percent"]
+        seconds = np.interp(list(curve), list(clock), list(clock.values())).tolist()
+        record = {"score": result.metrics["nrmse_percent"], "steps": list(curve), "seconds": seconds}
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(record | {"curve": list(curve.values())}))
+    return json.loads(kept.read_text())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=["gloas", "loas"])
+    parser.add_argument("--steps", type=int, default=200_000)
+    arguments = parser.parse_args()
+    paper = paper_run(arguments.method, arguments.steps)
+    print(paper["score"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""`mrdesign tissues`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mrdesign.cli.options import Problem
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for training.npz and test.npz.")],
+    problem: Problem = "mt",
+    count: Annotated[int, typer.Option(metavar="N", help="Tissues in the training set.")] = 1_000_000,
+) -> None:
+    """Write the paper's tissue sets, for `train --tissues`."""
+    from mrdesign.workflows.tissues import tissues
+
+    print(f"Wrote {tissues(out=out, problem=problem, count=count)}")

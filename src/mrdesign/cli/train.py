@@ -1,0 +1,49 @@
+"""`mrdesign train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mrdesign.cli import options
+
+
+def command(
+    context: typer.Context,
+    method: options.Method = None,
+    problem: options.Problem = "mt",
+    recipe: options.Recipe = "fast",
+    acquisitions: options.Acquisitions = None,
+    noise: options.Noise = None,
+    control_noise: options.ControlNoise = None,
+    schedule: options.Schedule = None,
+    known: options.Known = None,
+    max_scan_seconds: options.MaxScanSeconds = None,
+    max_rf_load: options.MaxRfLoad = None,
+    scanner: options.Scanner = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    set: options.Set = None,
+    anatomy: Annotated[
+        str | None,
+        typer.Option(metavar="atlas|DIR", help="The phantom's head; by default BrainWeb, if prepared."),
+    ] = None,
+    tissues: Annotated[Path | None, typer.Option(metavar="DIR", help="Sets from `mrdesign tissues`.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default results/PROBLEM-METHOD.")
+    ] = None,
+) -> None:
+    """Learn an acquisition schedule and the estimator that maps its scans."""
+    from mrdesign.workflows.train import train
+
+    trained = train(**context.params)
+    metrics = trained.metrics
+    *by_parameter, (_, mean) = metrics["nrmse_percent"].items()
+    print(f"Mean nRMSE {mean:.2f}% ({', '.join(f'{name} {error:.2f}' for name, error in by_parameter)})")
+    if "scan_seconds" in metrics:
+        print(
+            f"Scan time {metrics['scan_seconds']:g} s, or {metrics['total_seconds']:g} s with S0 and readouts"
+        )
+    print(f"Trained in {metrics['train_seconds']:.0f} s, and mapped a phantom of the {trained.anatomy}")
+    print(f"Wrote {trained.out}; open {trained.out / 'report.html'}")
+    print(f"Logged MLflow run {trained.run_id}; `mrdesign ui` shows it")

@@ -1,0 +1,56 @@
+"""`mrdesign tissues`: the paper's sets of tissues for training and testing, as files."""
+
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrdesign.core.errors import InputError
+from mrdesign.core.output import result_folder
+from mrdesign.formats.problem import Problem
+from mrdesign.formats.training import TrainingConfig
+from mrdesign.schedules.tissues import TEST_TISSUES, tissue_set
+from mrdesign.workflows.configure import configure
+
+
+def tissues(*, out: str | Path, problem: str | Path = "mt", count: int = 1_000_000) -> Path:
+    """Write `training.npz`, with `count` tissues, and `test.npz`: an array of values for each parameter."""
+    resolved = configure(problem=problem, set={"recipe.tissues": count}).problem
+    sets = {
+        "training": tissue_set(resolved, count, "training"),
+        "test": tissue_set(resolved, TEST_TISSUES, "test", refinement=10),
+    }
+    with result_folder(Path(out), "tissues") as draft:
+        for purpose, positions in sets.items():
+            columns: dict[str, Any] = {
+                name: (low + column.double() * (high - low)).numpy()
+                for (name, (low, high)), column in zip(_ranges(resolved).items(), positions.T, strict=True)
+            }
+            np.savez(draft / f"{purpose}.npz", **columns)
+    return Path(out)
+
+
+def read_tissue_sets(folder: Path, config: TrainingConfig) -> tuple[Tensor | None, Tensor]:
+    """The training set, if the recipe trains on one, and the test set, as `Draw` holds tissues."""
+    training = _read(folder / "training.npz", config.problem) if config.recipe.tissues else None
+    return training, _read(folder / "test.npz", config.problem)
+
+
+def _read(path: Path, problem: Problem) -> Tensor:
+    mend = "Write the sets for this problem with `mrdesign tissues`."
+    try:
+        with np.load(path) as stored:
+            columns = [(stored[name] - low) / (high - low) for name, (low, high) in _ranges(problem).items()]
+        positions = torch.tensor(np.stack(columns, axis=1), dtype=torch.float32)
+    except (OSError, ValueError, KeyError, BadZipFile) as error:
+        raise InputError(f"{path} is not a tissue set for {problem.name}: {error}. {mend}") from error
+    if not ((positions - 0.5).abs() < 0.5001).all():
+        raise InputError(f"{path} holds tissues outside the ranges of {problem.name}. {mend}")
+    return positions
+
+
+def _ranges(problem: Problem) -> dict[str, tuple[float, float]]:
+    return {name: problem.parameters[name].bounds for name in problem.named("estimate", "nuisance", "known")}
