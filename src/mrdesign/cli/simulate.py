@@ -5,20 +5,23 @@ from typing import Annotated
 
 import typer
 
+ScannerLimits = Annotated[str, typer.Option(metavar="NAME|FILE", help="The scanner's limits.")]
+Anatomy = Annotated[
+    str | None,
+    typer.Option(metavar="atlas|DIR", help="The head. [default: BrainWeb if prepared, else the atlas]"),
+]
+
 
 def command(
     sequence: Annotated[
         str, typer.Argument(metavar="FILE.mrseq", help="A sequence, or a preset such as flair.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")],
-    scanner: Annotated[str, typer.Option(metavar="NAME|FILE", help="The scanner's limits.")] = "default",
+    scanner: ScannerLimits = "default",
     raw: Annotated[
         bool, typer.Option("--raw", help="Also write the k-space and the spins, in raw.npz.")
     ] = False,
-    anatomy: Annotated[
-        str | None,
-        typer.Option(metavar="atlas|DIR", help="The head. [default: BrainWeb if prepared, else the atlas]"),
-    ] = None,
+    anatomy: Anatomy = None,
 ) -> None:
     """Simulate a sequence's image, and write its Pulseq file."""
     from mrdesign.workflows.simulate import simulate

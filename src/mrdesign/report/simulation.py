@@ -2,6 +2,7 @@
 
 import numpy as np
 import pypulseq as pp
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mrdesign.formats.sequence import format_sequence, format_value
@@ -63,23 +64,25 @@ def detail_blocks(simulation: Simulation, simulator: Simulator, seq: pp.Sequence
     ]
 
 
-def _images(simulation: Simulation, simulator: Simulator) -> Figure:
+def show_image(axes: Axes, simulation: Simulation, ghosts: bool = False) -> None:
+    """Draw the image with its noise, or to show `ghosts`, without noise and ten times brighter."""
     image, half_mm = simulation.image, simulation.timing.sequence.fov_mm / 2
     real, imaginary = np.random.default_rng(0).normal(size=(2, *image.shape)) * simulation.noise[:, None]
     noisy = np.hypot(image + real, imaginary)
     # The grey scale suits the brain, and lets scalp fat saturate.
     x, y = (np.linspace(-half_mm, half_mm, size) for size in image.shape[::-1])
     white = 1.15 * float(np.quantile(noisy[np.hypot(x / 55, y[:, None] / 70) < 1], 0.995))
+    values, top = (image, white / 10) if ghosts else (noisy, white)
+    axes.imshow(values, "gray", vmin=0, vmax=top, origin="lower", extent=(-half_mm, half_mm) * 2)
+    axes.set_axis_off()
+
+
+def _images(simulation: Simulation, simulator: Simulator) -> Figure:
     figure = Figure(figsize=(10.5, 5.5), layout="constrained")
-    panels = (
-        (noisy, white, "With noise"),
-        (image, white / 10, "Without noise, ten times brighter to show ghosts"),
-    )
     axes = figure.subplots(1, 2)
-    for panel, (values, top, title) in zip(axes, panels, strict=True):
-        panel.imshow(values, "gray", vmin=0, vmax=top, origin="lower", extent=(-half_mm, half_mm) * 2)
-        panel.set_title(title)
-        panel.set_axis_off()
+    for ghosts, title in enumerate(("With noise", "Without noise, ten times brighter to show ghosts")):
+        show_image(axes[ghosts], simulation, bool(ghosts))
+        axes[ghosts].set_title(title)
     lesion = simulator.phantom.probes["lesion"]
     x_mm, y_mm = lesion.x_mm.mean(), lesion.y_mm.mean()
     axes[0].annotate(
