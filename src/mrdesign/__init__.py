@@ -21,6 +21,7 @@ _MODULE_OF = {
     "SignalModel": "physics.model",
     "brainweb": "workflows.brainweb",
     "map": "workflows.map",
+    "phantom": "workflows.phantom",
     "register": "workflows.registry",
     "tissues": "workflows.tissues",
     "train": "workflows.train",

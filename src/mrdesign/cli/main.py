@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb, map, register, simulate, tissues, train, ui
+from mrdesign.cli import brainweb, map, phantom, register, simulate, tissues, train, ui
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("train")(train.command)
+app.command("phantom")(phantom.command)
 app.command("map")(map.command)
 app.command("register")(register.command)
 app.command("brainweb")(brainweb.command)

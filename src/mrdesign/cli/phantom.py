@@ -1,0 +1,50 @@
+"""`mrdesign phantom`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    run: Annotated[Path, Argument(metavar="RUN_DIR", help="A folder that `mrdesign train` wrote.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the scans and true maps go.")],
+    anatomy: Annotated[
+        str | None,
+        Option(metavar="atlas|DIR", help="The head. Default: BrainWeb if prepared, else the atlas."),
+    ] = None,
+    noise: Annotated[
+        float | None, Option(metavar="S", help="Noise on signals and controls. Default: as trained.")
+    ] = None,
+    control_noise: Annotated[
+        float | None, Option(metavar="S", help="Another level for the controls.")
+    ] = None,
+    b1_error: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="How far B1 strays. Default: up to 0.3 if the problem lets it vary."),
+    ] = None,
+    b0_error_ppm: Annotated[
+        float | None,
+        Option(metavar="PPM", help="How far B0 strays. Default: up to 1 if the problem lets it vary."),
+    ] = None,
+    one_slice: Annotated[bool, Option("--one-slice", help="Only the slice through the ventricles.")] = False,
+    seed: Annotated[int, Option(metavar="K", help="Seed of the noise.")] = 0,
+) -> None:
+    """Make synthetic scans and true maps for a trained schedule."""
+    from mrdesign.workflows.phantom import phantom
+
+    made = phantom(
+        run,
+        out=out,
+        anatomy=anatomy,
+        noise=noise,
+        control_noise=control_noise,
+        b1_error=b1_error,
+        b0_error_ppm=b0_error_ppm,
+        one_slice=one_slice,
+        seed=seed,
+    )
+    words = ["mrdesign", "map", made.scans, "--estimator", run / "estimator.onnx", "--mask", made.labels]
+    words += [word for name, path in made.known.items() for word in ("--known", f"{name}={path}")]
+    print(f"Scanned {made.anatomy}. Map it with:\n  {shlex.join(map(str, words))} --out maps")
