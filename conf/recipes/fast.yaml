@@ -1,4 +1,7 @@
 # The default: a short search with a small network, then a fresh estimator for the schedule that it found.
+tissues: null  # fresh ones at every step
+threads: 1
+
 search:
   steps: 1000
   batch_size: 128

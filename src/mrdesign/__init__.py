@@ -23,8 +23,11 @@ _MODULE_OF = {
     "map": "workflows.map",
     "phantom": "workflows.phantom",
     "register": "workflows.registry",
+    "score": "workflows.score",
+    "study": "workflows.study",
     "tissues": "workflows.tissues",
     "train": "workflows.train",
+    "tune": "workflows.tune",
     "ui": "workflows.ui",
     "simulate": "workflows.simulate",
 }

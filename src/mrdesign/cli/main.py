@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb, map, phantom, register, simulate, tissues, train, ui
+from mrdesign.cli import brainweb, map, phantom, register, score, simulate, study, tissues, train, tune, ui
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -18,7 +18,10 @@ app = typer.Typer(
 app.command("train")(train.command)
 app.command("phantom")(phantom.command)
 app.command("map")(map.command)
+app.command("score")(score.command)
 app.command("register")(register.command)
+app.command("tune")(tune.command)
+app.command("study")(study.command)
 app.command("brainweb")(brainweb.command)
 app.command("tissues")(tissues.command)
 app.command("ui")(ui.command)

@@ -21,6 +21,13 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+def code_fingerprint(*layers: str) -> str:
+    """A name that changes with the source of these layers, so that what older code built is not reused."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
+    return fingerprint([file.read_text(encoding="utf-8") for file in files])
+
+
 def lock_path(subject: str) -> Path:
     """A lock file for `subject`, kept out of the user's own folders."""
     folder = cache_root() / "locks"

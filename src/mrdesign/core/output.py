@@ -53,7 +53,7 @@ def has_result(out: Path, command: str) -> bool:
 
 @contextmanager
 def result_folder(out: Path, command: str) -> Iterator[Path]:
-    """Yield an empty folder, whose files replace `command`'s earlier result in `out` if the block succeeds."""
+    """Yield an empty folder, whose files replace `command`'s earlier result in `out` on success."""
     check_output(out, command, ())
     # On the same file system as `out`, so that publishing only renames.
     home = out if out.is_dir() else out.absolute().parent

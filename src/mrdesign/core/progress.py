@@ -9,6 +9,10 @@ from tqdm import tqdm
 Progress = Callable[[int, int], None]
 
 
+# Called now and then with a step and the loss there. It may raise, which stops the work.
+Watch = Callable[[int, float], None]
+
+
 def no_progress(done: int, total: int) -> None:
     """Report nothing."""
 

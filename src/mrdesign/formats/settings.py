@@ -1,7 +1,7 @@
 """The one way to configure: a preset or YAML file, then overrides, checked by a pydantic model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
@@ -42,6 +42,13 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, and checked again."""
         return Draft(dict(self) | changes).validate(type(self))
+
+    def changed(self, overrides: "Overrides", place: str = "--set") -> Self:
+        """A copy with some dotted keys changed, and checked again. Errors blame `place`."""
+        draft = Draft(self.model_dump())
+        for key, value in assignments(overrides).items():
+            draft.set(key, value, place)
+        return draft.validate(type(self))
 
     def to_yaml(self) -> str:
         """Every setting, as YAML that loads to the same settings."""
@@ -109,6 +116,16 @@ class Draft:
         prefixes = (path[:depth] for depth in range(len(path), -1, -1))
         place = next((self.places[prefix] for prefix in prefixes if prefix in self.places), "")
         return ": ".join(part for part in (place, ".".join(path), message) if part)
+
+
+# Changes by dotted key, or as the KEY=VALUE texts of `--set`.
+Overrides = Mapping[str, Any] | Sequence[str] | None
+
+
+def assignments(overrides: Overrides) -> dict[str, Any]:
+    """Overrides by their dotted keys, whichever way they came."""
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(parse_assignment, overrides or ())
+    return {key.strip().lower(): value for key, value in pairs}
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:

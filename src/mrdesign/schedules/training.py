@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mrdesign.core.cache import code_fingerprint, fingerprint
 from mrdesign.core.errors import InfeasibleError
-from mrdesign.core.progress import Progress, no_progress
+from mrdesign.core.progress import Progress, Watch, no_progress
 from mrdesign.formats.recipe import CrlbStage, SearchStage, Stage
 from mrdesign.formats.schedule import Schedule
 from mrdesign.formats.training import TrainingConfig
@@ -47,8 +48,8 @@ class TrainingJob:
     """A config, and how to score its result."""
 
     config: TrainingConfig
-    # Names the scored tissues. Tuning uses others than the final test does.
-    split: str = "test"
+    # Tuning scores on tissues of its own, the same for every trial, which no final test ever draws.
+    validation: bool = False
     with_limit: bool = True
     # Stored sets, as `tissue_set` makes them: for a recipe with finite `tissues`, and for a further score.
     training_tissues: Tensor | None = field(default=None, repr=False)
@@ -56,11 +57,19 @@ class TrainingJob:
 
 
 def run_training(
-    job: TrainingJob, checkpoints: Path | None = None, progress: Progress = no_progress
+    job: TrainingJob,
+    checkpoints: Path | None = None,
+    progress: Progress = no_progress,
+    watch: Watch | None = None,
 ) -> TrainingResult:
     """Do the job. Given a folder of `checkpoints`, it goes on from where an earlier attempt stopped."""
     with torch_threads(job.config.recipe.threads):
-        return _Training(job, checkpoints, progress).run()
+        return _Training(job, checkpoints, progress, watch).run()
+
+
+def training_key(config: TrainingConfig, *more: object) -> str:
+    """Names what a run of `config` leaves in the cache."""
+    return fingerprint(config.model_dump(), more, code_fingerprint("schedules", "learning", "physics"))
 
 
 def check_feasible(config: TrainingConfig) -> None:
@@ -74,8 +83,10 @@ def check_feasible(config: TrainingConfig) -> None:
 
 
 class _Training:
-    def __init__(self, job: TrainingJob, checkpoints: Path | None, progress: Progress) -> None:
-        self.job, self.checkpoints, self.progress = job, checkpoints, progress
+    def __init__(
+        self, job: TrainingJob, checkpoints: Path | None, progress: Progress, watch: Watch | None
+    ) -> None:
+        self.job, self.checkpoints, self.progress, self.watch = job, checkpoints, progress, watch
         self.config, self.recipe, self.seed = job.config, job.config.recipe, job.config.seed
         problem = job.config.problem
         self.scans = Scans(problem, build_model(problem, job.config.model_source))
@@ -159,8 +170,12 @@ class _Training:
         return trained
 
     def _fit(self, name: str, method: Method, objective: Objective, stage: Stage, **search: Any) -> None:
+        earlier = sum(learner.stage.steps for learner in self.learners)
+
         def progress(done: int, total: int) -> None:
-            self.progress(sum(learner.stage.steps for learner in self.learners) + done, self._total_steps())
+            self.progress(earlier + done, self._total_steps())
+            if self.watch and name != "uncertainty" and (errors := learner.curves.get("nrmse_percent")):
+                self.watch(earlier + done, next(reversed(errors.values())))
 
         learner = ScheduleLearner(
             name, method, objective, stage, self.seed, tissues=self.tissues, progress=progress, **search
@@ -183,7 +198,7 @@ class _Training:
 
     def _score(self, estimator: Delivered, schedule: Schedule) -> dict[str, Any]:
         job, controls = self.job, as_controls(schedule)
-        generator = seeded(self.seed, job.split)
+        generator = seeded("validation") if job.validation else seeded(self.seed, "test")
         metrics = score(estimator, *self.scans.sample(SCORED_TISSUES, controls, generator))
         if job.test_tissues is not None:
             tissues, observed = self.scans.sample(job.test_tissues, controls, generator)

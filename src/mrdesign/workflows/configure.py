@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.core.presets import find_preset
@@ -10,7 +10,7 @@ from mrdesign.core.text import read_text
 from mrdesign.formats.problem import Problem
 from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.schedule import read_schedule
-from mrdesign.formats.settings import Draft, parse_assignment, read_draft
+from mrdesign.formats.settings import Draft, Overrides, assignments, read_draft
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.learning.trainer import check_device
 from mrdesign.physics.model import SignalModel
@@ -33,7 +33,7 @@ class TrainingOptions(TypedDict, total=False):
     scanner: str | Path | None
     seed: int
     device: str
-    set: Mapping[str, Any] | Sequence[str] | None
+    set: Overrides
 
 
 _KEY_OF_OPTION = {
@@ -99,9 +99,8 @@ def _draft(options: TrainingOptions) -> Draft:
             draft.set(key, str(value) if isinstance(value, Path) else value, f"--{option.replace('_', '-')}")
     for name, (low, high) in _known(options).items():
         draft.set(f"problem.parameters.{name}", {"role": "known", "low": low, "high": high}, "--known")
-    changes = options.get("set") or {}
-    for key, value in changes.items() if isinstance(changes, Mapping) else map(parse_assignment, changes):
-        if key.strip().lower().partition(".")[0] not in ("problem", "recipe") or "." not in key:
+    for key, value in assignments(options.get("set")).items():
+        if key.partition(".")[0] not in ("problem", "recipe") or "." not in key:
             raise InputError(f"--set {key}: a key starts with 'problem.' or 'recipe.', as in config.yaml.")
         draft.set(key, value, "--set")
     return draft

@@ -4,14 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrdesign.anatomy import Anatomy
-from mrdesign.formats.phantom_maps import PURE_FRACTION, PhantomMaps, Slice
+from mrdesign.formats.phantom_maps import LABELS, PURE_FRACTION, SCORED, Image, PhantomMaps
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.formats.training_result import TrainingResult
 from mrdesign.mapping.estimator import Estimator
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.synthesis import synthesise, tissue_values
-
-_SCORED = ("grey_matter", "white_matter")
 
 
 def map_phantom_slice(
@@ -21,8 +19,8 @@ def map_phantom_slice(
     problem, estimator = config.problem, Estimator(result.onnx)
     if not noisy:
         problem = problem.replace(noise={"signal": 0})
-    present = [name for name in (*_SCORED, "csf") if name in tissue_values(problem)]
-    brain = sum(anatomy.slice_fractions[name] for name in present or _SCORED) > 0.9
+    present = [name for name in LABELS if name in tissue_values(problem)]
+    brain = sum(anatomy.slice_fractions[name] for name in present or SCORED) > 0.9
     fractions = {name: fraction[brain] for name, fraction in anatomy.slice_fractions.items()}
     model = build_model(problem, config.model_source)
     s0, scans, truth = synthesise(problem, model, result.schedule, fractions, seed=config.seed)
@@ -30,7 +28,7 @@ def map_phantom_slice(
     with np.errstate(divide="ignore", invalid="ignore"):  # a phantom may leave a tissue out
         estimate, sigma, misfit = estimator(scans / scale[:, None], truth)
 
-    def spread_out(values: NDArray[np.float32]) -> Slice:
+    def spread_out(values: NDArray[np.float32]) -> Image:
         image = np.full(np.shape(brain), np.nan, np.float32)
         image[brain] = values
         return image
@@ -42,5 +40,5 @@ def map_phantom_slice(
         estimate=dict(zip(estimator.names, map(spread_out, estimate.T), strict=True)),
         sigma=dict(zip(estimator.names, map(spread_out, sigma.T), strict=True)),
         misfit=spread_out(misfit),
-        regions={name: anatomy.slice_fractions[name] >= PURE_FRACTION for name in _SCORED if name in present},
+        regions={name: anatomy.slice_fractions[name] >= PURE_FRACTION for name in SCORED if name in present},
     )

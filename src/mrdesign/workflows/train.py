@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from mrdesign.anatomy import load_anatomy
-from mrdesign.core.cache import cache_root, fingerprint, lock_path
+from mrdesign.core.cache import cache_root, lock_path
 from mrdesign.core.output import check_output, result_folder, write_json
 from mrdesign.core.progress import progress_bar
 from mrdesign.formats.phantom_maps import PhantomMaps
@@ -22,11 +22,11 @@ from mrdesign.formats.training_result import TrainingResult
 from mrdesign.physics.registry import build_model
 from mrdesign.report.page import Picture, write_page
 from mrdesign.report.training import training_blocks, training_pictures
-from mrdesign.schedules.training import TrainingJob, check_feasible, run_training
+from mrdesign.schedules.training import TrainingJob, check_feasible, run_training, training_key
 from mrdesign.workflows.configure import TrainingOptions, configure
 from mrdesign.workflows.phantom_slice import map_phantom_slice
 from mrdesign.workflows.tissues import read_tissue_sets
-from mrdesign.workflows.tracking import Run, code_version, tracked_run
+from mrdesign.workflows.tracking import Run, tracked_run
 
 EXPERIMENT = "schedules"
 _FILES = ("schedule.csv", "estimator.onnx", "report.html", "config.yaml", "metrics.json")
@@ -140,7 +140,7 @@ def _log_details(run: Run, result: TrainingResult, maps: PhantomMaps, pictures: 
 @contextmanager
 def _checkpoints(config: TrainingConfig, tissues: object) -> Iterator[Path | None]:
     """This config's checkpoint folder, kept until the run succeeds. None while an identical run holds it."""
-    key = fingerprint(config.model_dump(), tissues, code_version())
+    key = training_key(config, tissues)
     folder = cache_root() / "checkpoints" / key
     with ExitStack() as held:
         try:

@@ -1,0 +1,19 @@
+"""`mrdesign score`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    maps: Annotated[Path, Argument(metavar="MAPS_DIR", help="A folder that `mrdesign map` wrote.")],
+    phantom: Annotated[Path, Option(metavar="DIR", help="The phantom whose scans were mapped.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write metrics.json here.")] = None,
+) -> None:
+    """Compare a phantom's maps with its truth, in grey and white matter."""
+    from mrdesign.workflows.score import score
+
+    for region, by_name in score(maps, phantom=phantom, out=out).items():
+        for name, scores in by_name.items():
+            print(f"{region:13} {name:17}", *(f"{key} {value:<9.3g}" for key, value in scores.items()))

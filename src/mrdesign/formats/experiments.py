@@ -1,0 +1,51 @@
+"""Search spaces for tuning (`conf/spaces/`) and plans for the schedule study (`conf/plans/`)."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from mrdesign.formats.problem import Name
+from mrdesign.formats.settings import Settings
+from mrdesign.formats.training import MethodName
+
+
+class Interval(Settings):
+    """The values that tuning may try for one setting."""
+
+    low: float
+    high: float
+    log: bool = True
+    integer: bool = False
+
+    @model_validator(mode="after")
+    def _is_an_interval(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("'low' must be below 'high', and above zero unless 'log' is false.")
+        return self
+
+
+class Space(Settings):
+    """Intervals by the dotted key of a recipe's or a surrogate's setting."""
+
+    settings: dict[str, Interval] = Field(min_length=1)
+
+
+class Arm(Settings):
+    """Runs of every combination of these values, each with `seeds` seeds."""
+
+    description: str = ""
+    problem: str = "mt"
+    recipe: str = "fast"
+    set: dict[str, Any] = Field(default_factory=dict)
+    methods: tuple[MethodName, ...] = Field(min_length=1)
+    acquisitions: tuple[int, ...] = Field((10,), min_length=1)
+    noise: tuple[float, ...] = Field((0.01,), min_length=1)
+    max_scan_seconds: tuple[float | None, ...] = Field((None,), min_length=1)
+    seeds: int = Field(10, ge=1, le=1000)
+
+
+class Plan(Settings):
+    """A study. Its first arm gets the paper's figures."""
+
+    first_seed: int = Field(ge=0)
+    arms: dict[Name, Arm] = Field(min_length=1)

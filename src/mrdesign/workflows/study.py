@@ -1,0 +1,47 @@
+"""`mrdesign study`: either paper's evaluation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mrdesign.core.errors import InputError, did_you_mean
+from mrdesign.formats.settings import Overrides
+
+_KINDS = ("schedules", "sequences")
+
+
+def study(
+    kind: str,
+    *,
+    out: str | Path | None = None,
+    seeds: int | None = None,
+    plan: str | Path | None = None,
+    arm: Sequence[str] | None = None,
+    set: Overrides = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Path:
+    """Run the study of `kind`, "schedules" or "sequences", and return the folder with its report."""
+    if (kind := kind.lower()) not in _KINDS:
+        raise InputError(f"There is no study '{kind}'. {did_you_mean(kind, _KINDS)}")
+    if seeds is not None and seeds < 1:
+        raise InputError(f"--seeds must be at least 1, not {seeds}.")
+    out = Path(out or Path("results", f"study-{kind}"))
+    if kind == "schedules":
+        from mrdesign.workflows.study_schedules import study_schedules
+
+        study_schedules(
+            out,
+            plan=plan or kind,
+            arms=arm or (),
+            seeds=seeds,
+            overrides=set,
+            workers=workers,
+            cluster=cluster,
+        )
+    elif plan or arm:
+        raise InputError("--plan and --arm belong to `study schedules`.")
+    else:
+        from mrdesign.workflows.study_sequences import study_sequences
+
+        study_sequences(out, seeds=seeds or 10, overrides=set, workers=workers, cluster=cluster)
+    return out

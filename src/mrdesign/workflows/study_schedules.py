@@ -1,0 +1,145 @@
+"""`mrdesign study schedules`: the GLOAS paper's study and more, as a grid of runs that can be resumed."""
+
+import itertools
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mrdesign.anatomy import load_anatomy
+from mrdesign.core.cache import cache_root, cached_folder
+from mrdesign.core.errors import InputError, did_you_mean
+from mrdesign.core.output import check_output, result_folder
+from mrdesign.core.progress import progress_bar
+from mrdesign.formats.experiments import Plan
+from mrdesign.formats.settings import Overrides, assignments, load_settings
+from mrdesign.formats.training import TrainingConfig
+from mrdesign.formats.training_result import TrainingResult
+from mrdesign.report.schedule_study import StudyRun, runs_table, write_study_report
+from mrdesign.schedules.gradient_noise import gradient_agreement
+from mrdesign.schedules.training import TrainingJob, check_feasible, run_training, training_key
+from mrdesign.workflows.configure import configure
+from mrdesign.workflows.jobs import run_jobs
+from mrdesign.workflows.phantom_slice import map_phantom_slice
+from mrdesign.workflows.tracking import Run, tracked_run
+from mrdesign.workflows.train import EXPERIMENT, log_training, training_run
+
+_SCHEDULES_MAPPED = 3
+
+
+def study_schedules(
+    out: Path,
+    *,
+    plan: str | Path = "schedules",
+    arms: Sequence[str] = (),
+    seeds: int | None = None,
+    overrides: Overrides = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> None:
+    """Run the plan's `arms`, by default all, and write `runs.csv` and `report.html`.
+
+    Each finished run is kept in the cache at once, so the same call again does only what is missing.
+    """
+    changes = assignments(overrides)
+    for_runs = {key: value for key, value in changes.items() if key.startswith(("problem.", "recipe."))}
+    chosen = load_settings(Plan, "plan", plan).changed(
+        {k: v for k, v in changes.items() if k not in for_runs}
+    )
+    for name in set(arms) - set(chosen.arms):
+        raise InputError(f"The plan has no arm '{name}'. {did_you_mean(name, chosen.arms)}")
+    cells = [
+        (name, config)
+        for name in arms or chosen.arms
+        for config in _configs(chosen, name, seeds or chosen.arms[name].seeds, for_runs)
+    ]
+    check_output(out, "study", ("runs.csv", "report.html"))
+
+    with tracked_run(EXPERIMENT, "study", chosen.model_dump()) as run:
+        results = _results([config for _, config in cells], run, workers, cluster)
+        runs = [StudyRun(*cell, result) for cell, result in zip(cells, results, strict=True)]
+        main = [each for each in runs if each.arm == runs[0].arm]
+        agreement = _gradient_test(main, workers, cluster)
+        anatomy = load_anatomy()
+        maps = {
+            noisy: [
+                (each, map_phantom_slice(each.config, each.result, anatomy, noisy)) for each in _mapped(main)
+            ]
+            for noisy in (False, True)
+        }
+        with result_folder(out, "study") as draft:
+            runs_table(runs).to_csv(draft / "runs.csv", index=False)
+            write_study_report(draft / "report.html", chosen, runs, maps, agreement)
+            run.log_files(draft)
+
+
+def _configs(plan: Plan, name: str, seeds: int, changes: dict[str, object]) -> list[TrainingConfig]:
+    arm, configs = plan.arms[name], []
+    grid = itertools.product(arm.acquisitions, arm.noise, arm.max_scan_seconds, arm.methods)
+    for acquisitions, noise, seconds, method in grid:
+        config = configure(
+            method=method,
+            problem=arm.problem,
+            recipe=arm.recipe,
+            acquisitions=acquisitions,
+            noise=noise,
+            max_scan_seconds=seconds,
+            set=arm.set | changes,
+        )
+        check_feasible(config)
+        configs += [config.replace(seed=plan.first_seed + index) for index in range(seeds)]
+    return configs
+
+
+def _results(
+    configs: Sequence[TrainingConfig], parent: Run, workers: int | None, cluster: str | None
+) -> list[TrainingResult]:
+    kept = [cache_root() / "study" / training_key(config) / "result.pickle" for config in configs]
+    missing = [index for index, file in enumerate(kept) if not file.exists()]
+    jobs = [TrainingJob(configs[index]) for index in missing]
+    with progress_bar("Runs") as progress:
+        progress(0, len(jobs))
+        for done, (number, result) in enumerate(run_jobs(run_training, jobs, workers, cluster), start=1):
+            with training_run(jobs[number].config, parent) as run:
+                log_training(run, result)
+            _keep(kept[missing[number]], result)
+            progress(done, len(jobs))
+    return [pickle.loads(file.read_bytes()) for file in kept]
+
+
+def _keep(file: Path, result: TrainingResult) -> None:
+    def write(folder: Path) -> None:
+        (folder / file.name).write_bytes(pickle.dumps(result))
+
+    cached_folder("study", file.parent.name, write)
+
+
+def _mapped(runs: Sequence[StudyRun]) -> list[StudyRun]:
+    """The first seeds of each method, with the fewest scans and the noise nearest the paper's."""
+
+    def distance(run: StudyRun) -> tuple[float, ...]:
+        problem = run.config.problem
+        return problem.acquisitions, abs(problem.noise.signal - 0.01), problem.budget.max_scan_seconds or 0
+
+    nearest = min(map(distance, runs))
+    by_method = itertools.groupby(
+        (run for run in runs if distance(run) == nearest), lambda r: r.config.method
+    )
+    return [run for _, group in by_method for run in itertools.islice(group, _SCHEDULES_MAPPED)]
+
+
+def _gradient_test(runs: Sequence[StudyRun], workers: int | None, cluster: str | None) -> pd.DataFrame:
+    """`gradient_agreement` for the first seed of each noisy GLOAS cell."""
+    configs = [
+        config
+        for run in runs
+        if (config := run.config).method == "gloas"
+        and config.seed == runs[0].config.seed
+        and config.problem.noise.signal
+    ]
+    found = dict(run_jobs(gradient_agreement, configs, workers, cluster))
+    return pd.DataFrame(
+        {"acquisitions": config.problem.acquisitions, "noise": config.problem.noise.signal} | found[index]
+        for index, config in enumerate(configs)
+    )
