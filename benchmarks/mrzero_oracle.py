@@ -17,8 +17,12 @@ with warnings.catch_warnings():
 FAT_BELOW_HZ = -150
 
 
-def mrzero_kspace(seq_path, raw, threshold=1e-6, max_states=200):
-    """k-space in the shape of `raw["kspace"]`."""
+def mrzero_kspace(seq_path, raw, quick=False):
+    """k-space in the shape of `raw["kspace"]`.
+
+    `quick` is for timing it: a graph for the mean T2, pruned at 1e-4. That can itself be some percent off, so
+    otherwise the graph is for the longest T2, which keeps CSF's pathways, and is pruned at 1e-6.
+    """
     seq = mr0.Sequence.import_file(str(seq_path))
     saturations = [rep.pulse for rep in seq if rep.pulse.usage == mr0.PulseUsage.FATSAT]
     for rep in seq:
@@ -30,10 +34,10 @@ def mrzero_kspace(seq_path, raw, threshold=1e-6, max_states=200):
     fat = raw["offset_hz"] < FAT_BELOW_HZ
     signal = 0
     if saturations:
-        signal = _play(seq, raw, fat, threshold, max_states)
+        signal = _play(seq, raw, fat, quick)
         for pulse in saturations:
             pulse.angle = torch.tensor(0.0)
-    signal = signal + _play(seq, raw, ~fat if saturations else slice(None), threshold, max_states)
+    signal = signal + _play(seq, raw, ~fat if saturations else slice(None), quick)
     return signal.reshape(raw["kspace"].shape)
 
 
@@ -43,7 +47,7 @@ def difference(ours, theirs):
     return float(np.linalg.norm(scale * ours - theirs) / np.linalg.norm(theirs))
 
 
-def _play(seq, raw, spins, threshold, max_states):
+def _play(seq, raw, spins, quick):
     def column(name):
         return raw[name][spins].astype(np.float32)
 
@@ -60,15 +64,15 @@ def _play(seq, raw, spins, threshold, max_states):
         voxel_shape="sinc",
     ).build()
     data.B1 = torch.cat([data.B1, torch.ones_like(data.B1)])
-    # The graph is built for the longest T2, so that it keeps the pathways that only CSF has.
+    threshold = 1e-4 if quick else 1e-6
     graph = mr0.compute_graph_ext(
         seq,
         T1=float(data.T1.mean()),
-        T2=float(data.T2.max()),
+        T2=float(data.T2.mean() if quick else data.T2.max()),
         T2dash=float(data.T2dash.mean()),
         D=0.0,
-        max_state_count=max_states,
-        min_state_mag=threshold / 10,
+        max_state_count=200,
+        min_state_mag=threshold,
         nyquist=tuple(0.5 / raw["voxel_m"] + 1),
         avg_b1_trig=data.avg_B1_trig,
     )

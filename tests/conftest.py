@@ -61,3 +61,13 @@ def trained(private_cache_and_run_store, quick):
     """The result folder of a short GLOAS run on `mt`, logged in the session's working directory."""
     with contextlib.chdir(private_cache_and_run_store):
         return mrdesign.train(set=quick, out=private_cache_and_run_store / "trained").out
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    """The atlas in the default scanner."""
+    from mrdesign.anatomy import load_anatomy
+    from mrdesign.formats.scanner import load_scanner
+    from mrdesign.sequences.simulator import Simulator
+
+    return Simulator(load_scanner(), load_anatomy("atlas"))

@@ -19,7 +19,7 @@ FAT_SATURATION_DEG = 95.0  # past 90°, since fat regains a little before the ex
 _SINC_LOBES = 4.0  # time-bandwidth product
 _SHORTEST_SINC_S = 1e-3
 _FAT_PULSE_CYCLES = 3.5  # of the fat shift, so that water lies far outside the pulse's band
-# A hyperbolic secant, sech(βt)^(1 + iμ), cut off at βt = ±4. It inverts down to 0.7 of its nominal B1.
+# A hyperbolic secant, sech(βt)^(1 + iμ), cut off at βt = ±4. It inverts down to 0.75 of nominal B1.
 _SECH_MU, _SECH_CUTOFF, _SECH_PEAK_OVER_BETA, _SHORTEST_SECH_S = 4.9, 4.0, 4.6, 10e-3
 
 Shape = Literal["sinc", "gauss", "sech"]

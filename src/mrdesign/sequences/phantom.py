@@ -104,7 +104,7 @@ class Phantom:
         x, y = x_mm[:, None] / 85, y_mm[None, :] / 105
         sinus = np.exp(-((x / 0.4) ** 2)) * np.exp(-(((y - 0.75) / 0.33) ** 2))
         b0_ppm = 0.45 * sinus + (0.08 * x**2 + 0.03 * x) - (0.08 * y**2 + 0.02)
-        b1 = (1 + self._b1_swing * (0.12 + 0.02 * x - 0.26 * x**2)) - self._b1_swing * 0.26 * y**2
+        b1 = (1 + self._b1_swing * (0.08 + 0.02 * x - 0.26 * x**2)) - self._b1_swing * 0.26 * y**2
         return b0_ppm * self._larmor_mhz, b1
 
     def voxels(self, rows: int, columns: int, fov_mm: float) -> Voxels:

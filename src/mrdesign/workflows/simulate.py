@@ -1,6 +1,5 @@
 """Simulate a sequence, and write its image, metrics, Pulseq file and report."""
 
-import json
 from collections.abc import Sequence as Items
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import nibabel
 import numpy as np
 
 from mrdesign.anatomy import load_anatomy
-from mrdesign.core.output import check_output, result_folder
+from mrdesign.core.output import check_output, result_folder, write_json
 from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.sequence import Sequence, format_sequence
 from mrdesign.formats.sequence_parser import load_sequence_with_places
@@ -67,7 +66,7 @@ def write_simulation(
     write_pulseq(seq, simulator.scanner, folder / "sequence.seq")
     (folder / "sequence.mrseq").write_text(format_sequence(simulation.timing.sequence), encoding="utf-8")
     metrics = simulation.metrics | {"simulate_seconds": simulation.seconds}
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+    write_json(folder / "metrics.json", metrics)
     _nifti(simulation, simulator).to_filename(folder / "image.nii.gz")
     blocks = [*image_blocks(simulation, simulator), *extra_blocks, *detail_blocks(simulation, simulator, seq)]
     write_page(folder / "report.html", title, blocks)

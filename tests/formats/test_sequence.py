@@ -1,0 +1,114 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mrdesign.core.errors import InputError
+from mrdesign.formats.scanner import load_scanner
+from mrdesign.formats.sequence import Sequence, format_sequence
+from mrdesign.formats.sequence_parser import load_sequence, parse_sequence, parse_settings
+from mrdesign.sequences.sampling import random_sequence
+
+TEXT = """\
+# T2-weighted turbo spin echo
+spin echo
+  excitation 90 deg
+  refocusing 150 deg
+  echo train 16
+  te 90 ms
+  tr 3 s
+line readout
+  matrix 128 x 96
+  duration 3.2 ms
+prescans 1
+"""
+EXPECTED = Sequence(
+    echo="spin",
+    excitation_deg=90,
+    refocusing_deg=150,
+    echo_train=16,
+    te_s=0.09,
+    tr_s=3,
+    rows=128,
+    columns=96,
+    readout_s=0.0032,
+    prescans=1,
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT,
+        TEXT.upper(),
+        "\n".join(reversed(TEXT.splitlines())),
+        TEXT.replace("\n", "\r\n\r\n"),
+        TEXT.replace(" ", "\u00a0\t"),
+        TEXT.replace("3.2 ms", "3,2ms").replace("128 x 96", "128x96").replace(" deg", "°"),
+        TEXT.replace("3.2 ms", "3200 µs").replace("te 90", "TE = 90").replace("spin echo", "spin-echo"),
+        TEXT.replace("  excitation 90 deg\n", "") + "fov 24 cm  # the default\ninversion none\nprescans 1",
+    ],
+)
+def test_every_way_to_type_a_sequence_reads_the_same(text):
+    assert parse_sequence(text) == EXPECTED
+
+
+def test_a_file_may_have_a_byte_order_mark(tmp_path):
+    (tmp_path / "a.mrseq").write_text(TEXT, encoding="utf-8-sig")
+    assert load_sequence(tmp_path / "a.mrseq") == EXPECTED
+
+
+def test_epi_saturates_fat_unless_told_not_to():
+    epi = TEXT.replace("line readout", "epi readout factor 4")
+    assert parse_sequence(epi).fat_saturation
+    assert parse_sequence(epi).family == "grase"
+    assert not parse_sequence(epi + "fat saturation off").fat_saturation
+
+
+def test_printed_sequences_read_back_unchanged():
+    rng, scanner = np.random.default_rng(0), load_scanner()
+    for _ in range(100):
+        sequence = random_sequence(rng, scanner, fov_mm=rng.uniform(100, 500))
+        assert parse_sequence(format_sequence(sequence)) == sequence
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("refocusing", "refocussing", r"a:4:3: unknown setting 'refocussing'. Did you mean 'refocusing'\?"),
+        ("spin echo\n  e", "spin ecko\n  e", r"a:2:1: .* Did you mean 'spin echo'\?"),
+        ("90 ms", "90", "a:6:6: te needs a unit, such as '90 ms'"),
+        ("90 ms", "90 mss", r"a:6:9: unknown unit 'mss' for te. Did you mean 'ms'\?"),
+        ("90 ms", "ninety ms", "a:6:6: expected a number"),
+        ("90 ms", "-90 ms", "a:6:6: te cannot be negative"),
+        ("90 ms", "1e999 ms", "a:6:6: this number is too long"),
+        ("3 s", "3,000 ms", "a:7:6: '3,000' can be read two ways. Write 3000 or 3.000"),
+        ("train 16", "train 16.5", "a:5:14: echo train must be a whole number"),
+        ("128 x 96", "128", "a:9:3: write rows x columns"),
+        ("prescans 1", "prescans 1 @", "a:11:12: unexpected '@'"),
+        ("prescans 1", "te 80 ms", "a:11:1: this contradicts a:6:3"),
+        ("prescans 1", "factor 8", "a:11:1: a line readout has no factor"),
+        ("line readout", "epi readout", "a:8:1: .* 'factor 128'"),
+        ("spin echo\n  e", "gradient echo\n  e", "a:4:3: only a spin echo has a refocusing pulse"),
+        ("  tr 3 s\n", "", "a line is missing. Add one such as 'tr 500 ms'"),
+        ("prescans 1", "#" * 100_000, "over 100,000 characters"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_gets_its_place_and_its_mend(old, new, message):
+    with pytest.raises(InputError, match=message):
+        parse_sequence(TEXT.replace(old, new), "a")
+
+
+def test_a_line_inside_another_file_is_placed_in_that_file():
+    assert parse_settings("slices 20", "a.req", 3, 6) == {"slices": 20}
+    with pytest.raises(InputError, match=r"a\.req:3:13:"):
+        parse_settings("slices 2.5", "a.req", 3, 6)
+
+
+@given(st.integers(0, len(TEXT)), st.integers(0, 8), st.text(max_size=6))
+def test_damaged_text_is_read_or_refused_but_never_crashes(start, length, junk):
+    with contextlib.suppress(InputError):
+        assert isinstance(parse_sequence(TEXT[:start] + junk + TEXT[start + length :]), Sequence)

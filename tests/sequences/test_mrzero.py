@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from mrdesign.formats.sequence import FAMILIES
+from mrdesign.scanner.pulseq import write_pulseq
+from mrdesign.sequences.export import build_pulseq
+from mrdesign.sequences.raw import raw_scan
+from mrdesign.sequences.sampling import random_sequence
+from mrdesign.sequences.timing import plan_timing
+
+oracle = pytest.importorskip("mrzero_oracle", reason="MRzeroCore is not installed")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_mrzero_plays_our_file_to_our_kspace(simulator, tmp_path, family):
+    rng = np.random.default_rng(FAMILIES.index(family))
+    sequence = random_sequence(rng, simulator.scanner, family, max_matrix=24, prescans=3, measurements=1)
+    timing = plan_timing(sequence, simulator.scanner)
+    write_pulseq(build_pulseq(timing), simulator.scanner, tmp_path / "a.seq")
+    raw = raw_scan(timing, simulator.phantom)
+    assert np.ptp(raw["b1_scale"]) > 0.2
+    assert len(np.unique(raw["offset_hz"])) > 100
+    assert oracle.difference(raw["kspace"], oracle.mrzero_kspace(tmp_path / "a.seq", raw)) < 0.03
