@@ -1,6 +1,6 @@
 """A problem: what to measure, with which controls, under what noise and budget."""
 
-import math
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
@@ -63,8 +63,9 @@ class Control(Settings):
     @property
     def candidates(self) -> tuple[float, ...]:
         """Every value on the grid, in rising order."""
-        count = math.floor((self.high - self.low) / self.step + 1e-6) + 1
-        return tuple(float(f"{self.low + index * self.step:.12g}") for index in range(count))
+        low, high, step = (Decimal(repr(value)) for value in (self.low, self.high, self.step))
+        count = int((high - low) / step) + 1
+        return tuple(float(low + index * step) for index in range(count))
 
 
 class Noise(Settings):

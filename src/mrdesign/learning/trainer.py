@@ -2,15 +2,15 @@
 
 import logging
 import signal
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
@@ -25,24 +25,18 @@ def fit(module: LightningModule, steps: int, device: str = "cpu", checkpoint: Pa
     If `checkpoint`, a .ckpt file, exists, training goes on from it; either way it is kept up to date.
     """
     target = torch.device(device)
-    saver = checkpoint and ModelCheckpoint(
-        checkpoint.parent,
-        checkpoint.stem,
-        train_time_interval=timedelta(seconds=CHECKPOINT_SECONDS),
-        enable_version_counter=False,
-    )
     with quiet("pytorch_lightning", "lightning_fabric"), warnings.catch_warnings():
         # Advice on loaders, workers and GPUs, none of which applies to batches that are simulated whole.
         warnings.simplefilter("ignore", PossibleUserWarning)
-        warnings.filterwarnings("ignore", message=".*(Checkpoint directory|LeafSpec)")
+        warnings.filterwarnings("ignore", message=".*LeafSpec")
         trainer = Trainer(
             max_steps=steps,
             accelerator=target.type,
             devices=1 if target.index is None else [target.index],
             # Lightning would take a SLURM allocation of independent workers for one distributed run.
             plugins=[LightningEnvironment()],
-            callbacks=[saver] if saver else [],
-            enable_checkpointing=bool(saver),
+            callbacks=[_TimedCheckpoint(checkpoint)] if checkpoint else [],
+            enable_checkpointing=False,
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
@@ -50,6 +44,20 @@ def fit(module: LightningModule, steps: int, device: str = "cpu", checkpoint: Pa
         resume = checkpoint if checkpoint and checkpoint.exists() else None
         with _interruptible():
             trainer.fit(module, ckpt_path=resume, weights_only=True)
+
+
+class _TimedCheckpoint(Callback):
+    """Lightning's own `ModelCheckpoint` ignores its time interval under manual optimisation."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved_at = path, time.monotonic()
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS:
+            draft = self.path.with_suffix(".unfinished")
+            trainer.save_checkpoint(draft)
+            draft.replace(self.path)
+            self.saved_at = time.monotonic()
 
 
 def check_device(device: str) -> None:

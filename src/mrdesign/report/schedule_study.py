@@ -76,7 +76,7 @@ def write_study_report(
             Heading("Do Gumbel-Softmax gradients resist noise better?"),
             Text(
                 "The cosine between one noisy gradient and the mean of the others; 1 means that noise does "
-                "not disturb it. 'Continuous' is the gradient of LOAS, and 'gumbel softmax' that of the logits, "
+                "not disturb it. 'Continuous' is LOAS's gradient and 'gumbel softmax' that of the logits, "
                 "at one and the same schedule. 'Resampled' also draws the schedule anew, as GLOAS does."
             ),
             Table([name.replace("_", " ") for name in agreement], list(agreement.itertuples(index=False))),

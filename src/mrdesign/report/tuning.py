@@ -29,7 +29,7 @@ def write_tuning_report(
     measure, keys = measure.replace("_", " "), list(trials[0].settings)
     blocks: list[Block] = [
         Text(
-            f"Of {len(trials)} trials, {len(scores)} completed. Trial {best} is the best, with a {measure} of "
+            f"Of {len(trials)} trials, {len(scores)} completed. The best is trial {best}, with {measure} "
             f"{scores[best]:.4g}; the first trial has the settings that tuning began from. The best of many "
             "owes something to luck, so score it again with a fresh seed before you quote it."
         ),

@@ -56,4 +56,4 @@ class AdaptiveEstimator(NetworkObjective):
         mean = clean.mean(1, keepdim=True)
         centred = (clean - mean).double()
         regression = torch.linalg.solve_ex(centred.mT @ centred + ridge, centred.mT @ self.targets).result
-        return mean, regression.float()
+        return mean, regression.to(mean.dtype)

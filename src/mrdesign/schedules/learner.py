@@ -81,6 +81,7 @@ class ScheduleLearner(LightningModule):
             optimiser.zero_grad()
             self._loss(step).backward()
             optimiser.step()
+        self._snapshot(steps.stop)
         self.progress(steps.stop, stage.steps)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -93,9 +94,6 @@ class ScheduleLearner(LightningModule):
 
     def on_train_start(self) -> None:
         self._began = time.perf_counter() - self.seconds
-
-    def on_train_end(self) -> None:
-        self._snapshot(self.stage.steps)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = (

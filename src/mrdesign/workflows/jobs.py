@@ -42,7 +42,7 @@ def run_jobs(
         from distributed import as_completed
 
         futures = [client.submit(_run, job, *numbered, pure=False) for numbered in enumerate(configs)]
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=client.loop):
             yield future.result()
             future.release()
 

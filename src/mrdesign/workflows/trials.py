@@ -47,7 +47,7 @@ class Subject(Protocol):
 
 @dataclass
 class RecipeSubject:
-    """The recipe of a schedule method. Each trial has a seed of its own, so that no lucky seed is tuned to."""
+    """The recipe of a schedule method. Each trial has its own seed, so that no lucky one is tuned to."""
 
     config: TrainingConfig
     file: str = "recipe.yaml"

@@ -39,4 +39,4 @@ class CramerRao(Objective):
         jacobian = jacobian.double()
         information = (jacobian / variance) @ jacobian.mT + jacobian.new_tensor(prior).diag()
         covariance: Tensor = torch.linalg.inv_ex(information).inverse
-        return covariance.diagonal(dim1=-2, dim2=-1)[..., : scans.estimated].mean(1).sqrt().float()
+        return covariance.diagonal(dim1=-2, dim2=-1)[..., : scans.estimated].mean(1).sqrt().to(signal.dtype)

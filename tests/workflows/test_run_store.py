@@ -1,0 +1,37 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from mrdesign.workflows.run_store import open_store
+from mrdesign.workflows.tracking import tracked_run
+
+RUN = """
+import os, sys
+from pathlib import Path
+from mrdesign.workflows.tracking import tracked_run
+with tracked_run("test", sys.argv[1], {}) as run:
+    run.log_files(Path("files"))
+    if sys.argv[1] == "killed":
+        os._exit(9)
+"""
+
+
+def test_two_first_runs_share_a_store_that_notices_a_kill_and_follows_a_move(tmp_path, monkeypatch):
+    before, after = tmp_path / "it's 100% here", tmp_path / "moved"
+    (before / "files").mkdir(parents=True)
+    (before / "files" / "note.txt").write_text("kept")
+    runs = [subprocess.Popen([sys.executable, "-c", RUN, name], cwd=before) for name in ("whole", "killed")]
+    assert [run.wait(timeout=200) for run in runs] == [0, 9]
+
+    shutil.move(before, after)
+    monkeypatch.chdir(after)
+    with tracked_run("test", "later", {}) as later:
+        later.log_files(Path("files"))
+    client = open_store().client
+    found = client.search_runs([later.experiment_id])
+    statuses = {run.info.run_name: run.info.status for run in found}
+    assert statuses == {"whole": "FINISHED", "killed": "KILLED", "later": "FINISHED"}
+    for run in found:
+        assert Path(client.download_artifacts(run.info.run_id, "note.txt", tmp_path)).read_text() == "kept"
+    assert not before.exists()
