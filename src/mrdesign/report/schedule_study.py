@@ -40,6 +40,13 @@ def runs_table(runs: Sequence[StudyRun]) -> pd.DataFrame:
             "seed": config.seed,
             **{f"nrmse_percent_{name}": error for name, error in result.metrics["nrmse_percent"].items()},
             "above_limit_percent": result.metrics.get("limit", {}).get("excess_percent", np.nan),
+            "lowest_error_over_sigma": min(
+                c["lowest_fifth"] for c in result.metrics["error_over_sigma"].values()
+            ),
+            "highest_error_over_sigma": max(
+                c["highest_fifth"] for c in result.metrics["error_over_sigma"].values()
+            ),
+            "misfit_reversed": result.metrics["misfit"]["median_reversed"],
             **{key: result.metrics.get(key) for key in ("scan_seconds", "rf_load_ut2", "train_seconds")},
         }
         for arm, config, result in runs

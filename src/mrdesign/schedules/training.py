@@ -141,7 +141,7 @@ class _Training:
         penalty = Penalty(self.limits, stage.starts) if self.limits else None
         self._fit("search", method, objective, stage, penalty=penalty, exchanges=stage.exchanges)
         draw = self.scans.draw(_CHOICE_TISSUES, seeded(self.seed, "choice"))
-        options = list(grid.nearest(method.positions()))
+        options: list[Tensor] = list(grid.nearest(method.positions()))
         if self.limits:
             safe = safe_schedule(grid, self.limits)
             for start, index in enumerate(options):

@@ -37,7 +37,7 @@ class RunStore:
     def experiment_id(self, name: str) -> str:
         """The experiment called `name`, made or restored if need be."""
         if self.client.get_experiment_by_name(name) is None:
-            location = self.folder and (self.folder / "artifacts" / name).as_uri()
+            location = (self.folder / "artifacts" / name).as_uri() if self.folder else None
             try:
                 return str(self.client.create_experiment(name, location, _CLASSIC_VIEW))
             except MlflowException as error:
