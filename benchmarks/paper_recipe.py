@@ -14,6 +14,12 @@ from mrdesign.schedules.training import TrainingJob, run_training
 from mrdesign.workflows.configure import configure
 
 PAPER_PERCENT = 9.93
+SHORT = {
+    "recipe.search.steps": 300,
+    "recipe.search.starts": 1,
+    "recipe.estimator.steps": 600,
+    "recipe.uncertainty.steps": 1,
+}
 
 
 def measure(method, recipe, seed, changes):
@@ -47,7 +53,19 @@ def main():
     parser.add_argument("--steps", type=int, default=200_000)
     arguments = parser.parse_args()
     paper = paper_run(arguments.method, arguments.steps)
-    print(paper["score"])
+    points = list(zip(paper["steps"], paper["seconds"], paper["curve"], strict=True))
+    for step, seconds, error in points[len(points) // 10 - 1 :: max(len(points) // 10, 1)]:
+        print(f"paper, step {step:>7,}: {error:.2f}% on its training batches after {seconds:.0f} s")
+    print(f"paper, delivered: {paper['score']['mean']:.2f}%")
+    paper_seconds = next((seconds for _, seconds, error in points if error <= PAPER_PERCENT), points[-1][1])
+
+    measure(arguments.method, "fast", 0, SHORT)  # the first run also pays for torch's lazy imports
+    for label, changes in ("fast, short", SHORT), ("fast", {}):
+        runs = [measure(arguments.method, "fast", seed, changes) for seed in (300, 301, 302)]
+        errors = [result.metrics["nrmse_percent"]["mean"] for result, _ in runs]
+        seconds = max(max(clock.values()) for _, clock in runs)
+        ratio = f", {paper_seconds / seconds:.0f}x sooner" if max(errors) <= PAPER_PERCENT else ""
+        print(f"{label}: at most {max(errors):.2f}% after at most {seconds:.1f} s{ratio}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,110 @@
+"""Schedule figures that `mrdesign study schedules` does not give.
+
+python benchmarks/schedules.py limit      # does the limit move with four times the samples?
+python benchmarks/schedules.py scanner    # the shortest schedule that matches LOAS-10 on mt-scanner
+python benchmarks/schedules.py cluster    # a study on one and on two Dask workers, and locally
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+
+import mrdesign
+from mrdesign.learning.trainer import torch_threads
+from mrdesign.physics.registry import build_model
+from mrdesign.schedules.grid import as_controls
+from mrdesign.schedules.limit import LIBRARY_TISSUES, distance_from_limit
+from mrdesign.schedules.scans import Scans
+from mrdesign.schedules.scoring import Delivered
+from mrdesign.schedules.training import TrainingJob, run_training
+from mrdesign.workflows.configure import configure
+
+FIRST_SEED = 200
+RF_LOAD_UT2 = 0.71
+
+
+def limit(arguments):
+    for acquisitions in (10, 30):
+        config = configure(method="crlb", acquisitions=acquisitions, set={"recipe.uncertainty.steps": 1})
+        result = run_training(TrainingJob(config, with_limit=False))
+        estimator = Delivered(result.onnx, Scans(config.problem, build_model(config.problem)))
+        with torch_threads(1):
+            usual, larger = (
+                distance_from_limit(estimator, as_controls(result.schedule), 0, library)["nrmse_percent"][
+                    "mean"
+                ]
+                for library in (LIBRARY_TISSUES, 4 * LIBRARY_TISSUES)
+            )
+        print(
+            f"N = {acquisitions}: {usual:.3f}%, and {larger:.3f}% with 4x the samples ({larger / usual - 1:+.2%})"
+        )
+
+
+def scanner(arguments):
+    def median(label, seeds, **options):
+        runs = []
+        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+            config = configure(
+                problem="mt-scanner", seed=seed, set={"recipe.uncertainty.steps": 1}, **options
+            )
+            runs.append(run_training(TrainingJob(config, with_limit=False)).metrics)
+        errors = [run["nrmse_percent"]["mean"] for run in runs]
+        total, load = (max(run[key] for run in runs) for key in ("total_seconds", "rf_load_ut2"))
+        print(
+            f"{label}: {statistics.median(errors):.2f}% in {total:.1f} s in all, at {load:.3f} µT²", end=" "
+        )
+        print(f"({', '.join(f'{error:.2f}' for error in errors)})", flush=True)
+
+    published = Path(os.environ["MRDESIGN_TEST_DATA"], "schedules", "loas_mtc_10.txt")
+    if not arguments.no_baseline:
+        median("LOAS-10", arguments.seeds, schedule=published)
+    for seconds in arguments.seconds:
+        median(f"GLOAS in {seconds} s", arguments.seeds, max_scan_seconds=seconds, max_rf_load=RF_LOAD_UT2)
+
+
+def cluster(arguments):
+    from distributed import Client, LocalCluster
+
+    def study(**where):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            os.environ["MRDESIGN_CACHE"] = folder  # so that no run is reused
+            began = time.perf_counter()
+            out = mrdesign.study("schedules", arm=["single_start"], seeds=arguments.seeds, **where)
+            return time.perf_counter() - began, pd.read_csv(out / "runs.csv").drop(columns="train_seconds")
+
+    local_seconds, local = study()
+    print(f"local processes: {local_seconds:.0f} s", flush=True)
+    seconds = {}
+    for workers in (1, 2):
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with LocalCluster(workers, **options) as dask, Client(dask) as client:
+            client.run(lambda: __import__("mrdesign.schedules.training") and None)
+            seconds[workers], table = study(cluster=dask.scheduler_address)
+        print(
+            f"{workers} Dask workers: {seconds[workers]:.0f} s; same results: {table.equals(local)}",
+            flush=True,
+        )
+    print(f"two workers are {seconds[1] / seconds[2]:.2f}x as fast as one")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parts = {part.__name__: part for part in (limit, scanner, cluster)}
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, nargs="*", default=[10, 15, 20.8], help="scan time budgets")
+    parser.add_argument("--no-baseline", action="store_true")
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)
+
+
+if __name__ == "__main__":
+    main()
