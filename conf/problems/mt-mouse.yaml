@@ -4,7 +4,7 @@ description: >-
 model: two-pool
 model_options: {field_t: 7, line_shape: lorentzian, semisolid_offset_ppm: -2.5, readout_flip_deg: 60}
 
-# The ranges, the fixed values and the noise are those of the data's owners.
+# The ranges and the fixed values are those of the data's owners.
 parameters:
   kmw_hz: {role: estimate, low: 5, high: 100}
   m0m_percent: {role: estimate, low: 1.8, high: 27.3}
@@ -19,5 +19,7 @@ controls:
   td_s: {low: 1.0, high: 1.0, step: 0.1}
 
 acquisitions: 30
-noise: {signal: 0.0085, control: 0}
+# They train with a noise of 0.0085 on signals scaled to unit length. Ours is in units of S0, and a typical
+# tissue's 30 signals are 3.7 S0 long.
+noise: {signal: 0.031, control: 0}
 normalisation: unit_length

@@ -16,7 +16,7 @@ from mrdesign.formats.estimator import METADATA_KEY, EstimatorMetadata
 MAX_BYTES = 500_000_000
 
 # Few enough voxels that every layer's activations stay in the processor's cache.
-CHUNK_VOXELS = 2048
+CHUNK_VOXELS = 1024
 
 
 class Estimates(NamedTuple):

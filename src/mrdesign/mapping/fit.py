@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrdesign.mapping.estimator import Estimator
+from mrdesign.mapping.motion import find_motion
+from mrdesign.mapping.sample import FINALISTS, Sample
 from mrdesign.mapping.scans import Scans
 
 # Misfit is about 1 in tissue that fits, and grows in step with the noise.
@@ -18,9 +20,7 @@ JUDGED_SHARE = 1 / 3
 # Another order of the volumes is believed if it takes the misfit below this share of what it was.
 CLEARLY_BETTER = 0.75
 
-SAMPLE_VOXELS = 2000
-_SCREENING_RUNS = 100_000  # voxels x swaps
-_FINALISTS = 8
+_Order = NDArray[np.intp] | slice
 
 
 @dataclass(frozen=True)
@@ -29,65 +29,66 @@ class Fit:
     fault: str | None  # a sentence or two with the cause and the mend; None if the scans fit
 
 
-@dataclass(frozen=True)
-class _Sample:
-    """Some voxels, on which other readings of the files are tried."""
-
-    estimator: Estimator
-    scans: Scans
-    values: NDArray[np.float32]  # (voxels, volume)
-    known: Mapping[str, NDArray[np.float32]]
-
-    def misfits(self, order: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float32]:
-        misfit = self.estimator(self.scans.normalise(self.values[:, order]), self.known).misfit
-        return np.nan_to_num(misfit, nan=1e9, posinf=1e9)
-
-    def misfit(self, order: NDArray[np.intp] | slice = slice(None)) -> float:
-        return float(np.quantile(self.misfits(order), JUDGED_SHARE, method="lower"))
-
-    def part(self, rows: slice) -> "_Sample":
-        known = {name: values[rows] for name, values in self.known.items()}
-        return replace(self, values=self.values[rows], known=known)
-
-
 def check_fit(
     estimator: Estimator, scans: Scans, voxels: NDArray[np.intp], known: Mapping[str, NDArray[np.float32]]
 ) -> Fit:
     """Judge the scans at `voxels`, for each of which `known` has a value."""
-    rows = np.random.default_rng(0).choice(len(voxels), min(SAMPLE_VOXELS, len(voxels)), replace=False)
-    sample = _Sample(estimator, scans, scans.at(voxels[rows]), {name: at[rows] for name, at in known.items()})
-    misfit = sample.misfit()
-    if fault := _other_schedule(estimator, scans) or _not_normalised(sample):
-        return Fit(misfit, fault)
-
-    tried = {cause: other.misfit(order) for cause, (other, order) in _other_readings(sample).items()}
-    cause = min(tried, key=tried.__getitem__)
-    if tried[cause] < min(CLEARLY_BETTER * misfit, MISFIT_LIMIT):
-        return Fit(
-            misfit, f"{cause} Their misfit is {misfit:.1f} as they are, and {tried[cause]:.1f} that way."
+    sample = Sample.draw(estimator, scans, voxels, known)
+    misfit = _misfit(sample)
+    fault = (
+        _other_schedule(sample) or _not_normalised(sample) or _wrong_order(sample, misfit) or _moved(sample)
+    )
+    if fault is None and misfit > MISFIT_LIMIT:
+        fault = (
+            f"Their misfit is {misfit:.1f}, where scans that fit have about 1 and at most {MISFIT_LIMIT:g}. "
+            "The likely causes are: volumes in another order than schedule.csv; scans of another schedule; "
+            "motion between the volumes (register them first); an S0 with another receiver gain; "
+            f"noise or model error far above the trained {estimator.problem.noise.signal:g} of S0; "
+            "or voxels that are mostly not the tissue that was trained for (give a --mask)."
         )
-    if misfit <= MISFIT_LIMIT:
-        return Fit(misfit, None)
-    return Fit(
-        misfit,
-        f"Their misfit is {misfit:.1f}, where scans that fit have about 1 and at most {MISFIT_LIMIT:g}. "
-        "The likely causes are: volumes in another order than schedule.csv; scans of another schedule; "
-        "motion between the volumes (register them first); an S0 with another receiver gain; "
-        f"noise far above the trained {estimator.problem.noise.signal:g} of S0; "
-        "or voxels that are mostly not the tissue that was trained for (give a --mask).",
+    return Fit(misfit, fault)
+
+
+def _misfit(sample: Sample, order: _Order = slice(None)) -> float:
+    misfits = sample.misfits(sample.values[:, order])
+    rank = int(JUDGED_SHARE * len(misfits))
+    return float(np.partition(misfits, rank)[rank])
+
+
+def _wrong_order(sample: Sample, misfit: float) -> str | None:
+    tried = {cause: _misfit(other, order) for cause, (other, order) in _other_readings(sample).items()}
+    cause = min(tried, key=tried.__getitem__)
+    # An order that helps, but leaves the scans near the limit, is not the cause.
+    if tried[cause] >= CLEARLY_BETTER * min(misfit, MISFIT_LIMIT):
+        return None
+    return f"{cause} Their misfit is {misfit:.1f} as they are, and {tried[cause]:.1f} that way."
+
+
+def _moved(sample: Sample) -> str | None:
+    if (motion := find_motion(sample)) is None:
+        return None
+    volumes, gain = motion
+    which = (
+        f"volume {volumes.stop}" if len(volumes) == 1 else f"volumes {volumes.start + 1} to {volumes.stop}"
+    )
+    if volumes.start == sample.scans.image.values.shape[3]:
+        which = "S0"
+    return (
+        f"There seems to be motion between the volumes: moving {which} lowers the misfit by {gain:.0%}. "
+        "Register the volumes to one another first."
     )
 
 
-def _other_schedule(estimator: Estimator, scans: Scans) -> str | None:
+def _other_schedule(sample: Sample) -> str | None:
     """A phantom's sidecar holds its schedule, which tells apart even two with nearly equal signals."""
-    stated = scans.image.sidecar.get("schedule")
-    own = {name: list(values) for name, values in estimator.metadata.schedule.items()}
+    stated = sample.scans.image.sidecar.get("schedule")
+    own = {name: list(values) for name, values in sample.estimator.metadata.schedule.items()}
     if isinstance(stated, dict) and stated.keys() == own.keys() and stated != own:
         return "Their sidecar says that they follow another schedule. Use the estimator trained for that one."
     return None
 
 
-def _not_normalised(sample: _Sample) -> str | None:
+def _not_normalised(sample: Sample) -> str | None:
     level = float(np.median(sample.scans.normalise(sample.values).max(axis=1)))
     if sample.scans.s0_volume is not None or level < 2:
         return None
@@ -98,7 +99,7 @@ def _not_normalised(sample: _Sample) -> str | None:
     )
 
 
-def _other_readings(sample: _Sample) -> dict[str, tuple[_Sample, NDArray[np.intp]]]:
+def _other_readings(sample: Sample) -> dict[str, tuple[Sample, NDArray[np.intp]]]:
     """The usual mistakes, each with the S0 position and the order of volumes that would undo it."""
     scans = sample.scans
     given = np.arange(sample.values.shape[1])
@@ -123,12 +124,12 @@ def _other_readings(sample: _Sample) -> dict[str, tuple[_Sample, NDArray[np.intp
     return readings | swaps
 
 
-def _likeliest_swaps(sample: _Sample, volumes: int) -> list[tuple[int, int]]:
+def _likeliest_swaps(sample: Sample, volumes: int) -> list[tuple[int, int]]:
     """Screen every pair on a few voxels, since a hundred scans make five thousand pairs."""
     pairs = list(itertools.combinations(range(volumes), 2))
-    few = sample.part(slice(max(12, _SCREENING_RUNS // max(len(pairs), 1))))
+    few = sample.for_screening(len(pairs))
     count = sample.values.shape[1]
-    return sorted(pairs, key=lambda pair: few.misfit(_swapped(count, pair)))[:_FINALISTS]
+    return sorted(pairs, key=lambda pair: _misfit(few, _swapped(count, pair)))[:FINALISTS]
 
 
 def _swapped(count: int, pair: tuple[int, int]) -> NDArray[np.intp]:

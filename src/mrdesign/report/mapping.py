@@ -110,8 +110,8 @@ def _values(maps: Maps, estimator: Estimator) -> list[Block]:
         error = float(np.median(sigma[fitting, column]))
         trained = f"{parameter.low:g} to {parameter.high:g}"
         rows.append((label(parameter.name), median, f"{low:.3g} to {high:.3g}", error, trained))
-        # The scans removed less than half of the variance of the uniform range that training drew from.
-        if error**2 > 0.5 * (parameter.high - parameter.low) ** 2 / 12:
+        # Guessing the middle of the range, with no scan at all, has an error of the range over √12.
+        if error > (parameter.high - parameter.low) / 12**0.5 / 2:
             guessed.append(parameter.name)
     blocks: list[Block] = [
         Text(f"Over the voxels whose misfit is at most {MISFIT_LIMIT:g}, or over all if there are none."),
@@ -119,7 +119,8 @@ def _values(maps: Maps, estimator: Estimator) -> list[Block]:
     ]
     return blocks + [
         Caution(
-            f"{name} is mostly the prior's guess: its sigma is near the spread of the whole trained range."
+            f"{name} is mostly the prior's guess: its sigma is over half of the error of guessing mid-range, "
+            f"and its estimates are pulled that way."
         )
         for name in guessed
     ]

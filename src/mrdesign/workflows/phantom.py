@@ -15,6 +15,7 @@ from mrdesign.anatomy.head import FULL_VOXEL
 from mrdesign.core.errors import InputError
 from mrdesign.core.output import check_output, result_folder
 from mrdesign.core.progress import Progress, progress_bar
+from mrdesign.formats.phantom_maps import LABELS
 from mrdesign.formats.problem import Noise, Problem
 from mrdesign.formats.schedule import Schedule
 from mrdesign.formats.settings import Draft
@@ -29,7 +30,6 @@ from mrdesign.schedules.synthesis import synthesise
 
 # In a scanner's arbitrary units, so that scans without their S0 do not pass for normalised ones.
 FULL_SIGNAL = 1000.0
-LABELS = ("csf", "grey_matter", "white_matter")  # numbered from 1
 _BRAIN_SHARE = 0.9
 # How far a field strays from the middle of its range, if the problem lets it vary that far.
 _USUAL_ERRORS = {"b1_scale": 0.3, "b0_ppm": 1.0}

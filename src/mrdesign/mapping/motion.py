@@ -1,0 +1,72 @@
+"""Motion between volumes, found by trying to undo it.
+
+It spoils only voxels near the edges of tissues, so the scans as a whole can still seem to fit. But moving
+some volumes makes aligned scans fit worse, and moved ones better.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from nibabel.affines import voxel_sizes
+from numpy.typing import NDArray
+
+from mrdesign.mapping.sample import FINALISTS, Sample
+
+_SHIFTS_VOXELS = (1, 2, 4, 8)
+_TURNS_DEG = (2, 5)
+_MOST_ONSETS = 12
+# Beyond these, a voxel's misfit says nothing more about whether it is aligned.
+_TELLING_MISFITS = (0.5, 30)
+# A move is believed if it lowers the misfit by this share, and by more than the best of many would by chance.
+LEAST_GAIN = 0.05
+_STANDARD_ERRORS = 4
+
+
+class Motion(NamedTuple):
+    """The volumes that a rigid move helps."""
+
+    volumes: range
+    gain: float  # the share by which the move lowers the geometric mean of the misfit
+
+
+def find_motion(sample: Sample) -> Motion | None:
+    """Try shifts and turns of one volume, and of all volumes from one on."""
+    count = sample.values.shape[1]
+    onsets = np.unique(np.linspace(0, count - 1, _MOST_ONSETS).round().astype(int))
+    groups = [range(at, at + 1) for at in onsets] + [range(at, count) for at in onsets if 1 < at < count - 1]
+    guesses = list(itertools.product(groups, map(sample.scans.at, _moves(sample))))
+
+    def log_misfits(on: Sample, volumes: range, elsewhere: NDArray[np.float32]) -> NDArray[np.float32]:
+        values = on.values.copy()
+        values[:, volumes] = elsewhere[: len(values), volumes]
+        return np.asarray(np.log(on.misfits(values).clip(*_TELLING_MISFITS)))
+
+    few, unmoved = sample.for_screening(len(guesses)), log_misfits(sample, range(0), sample.values)
+    motions = []
+    for volumes, values in sorted(guesses, key=lambda guess: log_misfits(few, *guess).mean())[:FINALISTS]:
+        falls = unmoved - log_misfits(sample, volumes, values)
+        gain = 1 - float(np.exp(-falls.mean()))
+        if gain > LEAST_GAIN and falls.mean() * np.sqrt(len(falls) - 1) > _STANDARD_ERRORS * falls.std():
+            motions.append(Motion(volumes, gain))
+    return max(motions, key=lambda motion: motion.gain, default=None)
+
+
+def _moves(sample: Sample) -> Iterator[NDArray[np.intp]]:
+    """For each move, the voxels that it brings to the sample's."""
+    grid, affine = sample.scans.grid, sample.scans.image.affine
+    index = np.array(np.unravel_index(sample.voxels, grid, order="F"), float)
+    sizes = np.ones(3) if affine is None else voxel_sizes(affine)
+    from_centre = (index - index.mean(axis=1, keepdims=True)) * sizes[:, None]
+    axes = [axis for axis in range(3) if grid[axis] > 1]
+
+    steps = []
+    for axis, voxels in itertools.product(axes, _SHIFTS_VOXELS):
+        steps.append(np.outer(np.eye(3)[axis], voxels))
+    for (first, second), degrees in itertools.product(itertools.combinations(axes, 2), _TURNS_DEG):
+        normal = np.cross(np.eye(3)[first], np.eye(3)[second])
+        steps.append(np.radians(degrees) * np.cross(normal, from_centre.T).T / sizes[:, None])
+    for step, sign in itertools.product(steps, (1, -1)):
+        reached = np.rint(index + sign * step).astype(np.intp)
+        yield np.asarray(np.ravel_multi_index(tuple(reached), grid, mode="clip", order="F"))
