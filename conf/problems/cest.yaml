@@ -31,3 +31,5 @@ phantom:
   white_matter: {ksw_hz: 162, m0s_percent: 0.19, t2s_s: 0.0025}
   grey_matter: {ksw_hz: 30, m0s_percent: 0.065, t2s_s: 0.1}
   csf: {ksw_hz: 30, m0s_percent: 0, t2s_s: 0.1}
+  fat: {ksw_hz: 30, m0s_percent: 0, t2s_s: 0.1}
+  muscle: {ksw_hz: 30, m0s_percent: 0.065, t2s_s: 0.1}

@@ -19,3 +19,5 @@ phantom:
   white_matter: {d_um2_per_ms: 0.86, f_percent: 3.3, dstar_um2_per_ms: 76}
   grey_matter: {d_um2_per_ms: 0.81, f_percent: 4.4, dstar_um2_per_ms: 84}
   csf: {d_um2_per_ms: 3.0, f_percent: 0, dstar_um2_per_ms: 50}
+  # From its test vectors, to give the phantom a scalp.
+  muscle: {d_um2_per_ms: 1.37, f_percent: 10, dstar_um2_per_ms: 26.3}

@@ -43,3 +43,6 @@ phantom:
   white_matter: {kmw_hz: 23, m0m_percent: 13.9, t2m_us: 10.0, t1w_s: 1.084, t2w_s: 0.069}
   grey_matter: {kmw_hz: 40, m0m_percent: 5.0, t2m_us: 9.1, t1w_s: 1.82, t2w_s: 0.099}
   csf: {kmw_hz: 40, m0m_percent: 0.01, t2m_us: 10.0, t1w_s: 4.3, t2w_s: 2.0}
+  # Rough values, which only give the phantom a scalp.
+  fat: {kmw_hz: 40, m0m_percent: 0.01, t2m_us: 10.0, t1w_s: 0.37, t2w_s: 0.12}
+  muscle: {kmw_hz: 60, m0m_percent: 7, t2m_us: 9.0, t1w_s: 1.4, t2w_s: 0.05}

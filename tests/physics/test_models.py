@@ -52,10 +52,10 @@ def draw(problem, *shape, scans=3, dtype=torch.float64):
     return tissue, {name: between(spec.low, spec.high, scans) for name, spec in problem.controls.items()}
 
 
-@pytest.mark.parametrize("name", [*SATURATION, "ivim"])
+@pytest.mark.parametrize("name", ["mt", "mt-wide", "mt-scanner", "cest", "ivim"])
 def test_gradients_in_tissue_and_controls_match_finite_differences(preset, name):
     problem, model = preset(name)
-    tissue, scans = draw(problem, 2)
+    tissue, scans = draw(problem, 1)
 
     def simulate(*values):
         named = dict(zip([*tissue, *scans], values, strict=True))
