@@ -65,13 +65,15 @@ def _play(seq, raw, spins, quick):
     ).build()
     data.B1 = torch.cat([data.B1, torch.ones_like(data.B1)])
     threshold = 1e-4 if quick else 1e-6
+    # Crushers and spoilers make a spin echo's graph two-dimensional, and 200 states can be 15% off.
+    refocused = any(rep.pulse.usage == mr0.PulseUsage.REFOC for rep in seq)
     graph = mr0.compute_graph_ext(
         seq,
         T1=float(data.T1.mean()),
         T2=float(data.T2.mean() if quick else data.T2.max()),
         T2dash=float(data.T2dash.mean()),
         D=0.0,
-        max_state_count=200,
+        max_state_count=800 if refocused and not quick else 200,
         min_state_mag=threshold,
         nyquist=tuple(0.5 / raw["voxel_m"] + 1),
         avg_b1_trig=data.avg_B1_trig,

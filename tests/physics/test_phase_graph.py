@@ -25,8 +25,8 @@ def test_any_train_of_pulses_matches_rotated_spins(seed):
     flips_rad, phases_rad = rng.uniform(0, 0.6 * (seed + 1), count), rng.uniform(0, 2 * np.pi, count)
     dephasing, pulses = rng.integers(0, 3, count), np.arange(count)
     steps = Steps(np.zeros(count, int), dephasing, pulses, phases_rad, pulses)
-    times_s = np.array([T1_S]), np.array([T2_S])
+    spin = np.array([T1_S]), np.array([T2_S]), np.ones(1, np.complex64)
     states = phase_graph(
-        steps, np.array([0.01]), flips_rad[:, None], np.zeros(count, bool), *times_s, range(1), 120
+        steps, np.array([0.01]), flips_rad[:, None], np.zeros(count, bool), *spin, range(1), 120
     )
     assert states[:, 0, 0] == pytest.approx(isochromats(flips_rad, phases_rad, dephasing, 0.01), abs=1e-4)

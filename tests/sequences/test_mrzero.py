@@ -11,10 +11,24 @@ from mrdesign.sequences.timing import plan_timing
 oracle = pytest.importorskip("mrzero_oracle", reason="MRzeroCore is not installed")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_mrzero_plays_our_file_to_our_kspace(simulator, tmp_path, family):
+# CSF's transverse magnetisation outlasts these TRs, and returns in later shots.
+SHORT_TR = {
+    "rows": 16,
+    "columns": 16,
+    "tr_s": 0.25,
+    "te_s": 0.04,
+    "excitation_deg": 60,
+    "fat_saturation": False,
+}
+CASES = [(family, {}) for family in FAMILIES] + [("spin_epi", SHORT_TR | {"epi_factor": 4})]
+
+
+@pytest.mark.parametrize(("family", "fixed"), CASES)
+def test_mrzero_plays_our_file_to_our_kspace(simulator, tmp_path, family, fixed):
     rng = np.random.default_rng(FAMILIES.index(family))
-    sequence = random_sequence(rng, simulator.scanner, family, max_matrix=24, prescans=3, measurements=1)
+    sequence = random_sequence(
+        rng, simulator.scanner, family, max_matrix=24, prescans=3, measurements=1, **fixed
+    )
     timing = plan_timing(sequence, simulator.scanner)
     write_pulseq(build_pulseq(timing), simulator.scanner, tmp_path / "a.seq")
     raw = raw_scan(timing, simulator.phantom)

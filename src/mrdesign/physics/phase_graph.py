@@ -23,7 +23,7 @@ class Steps(NamedTuple):
     record: NDArray[np.int64]  # index of the result that the states are added to, or -1
 
 
-SPOIL = -1  # transverse magnetisation is lost for good
+SPOIL = -1  # one unit, and a gradient along another axis, which multiplies by each spin's `spoiling`
 
 
 def phase_graph(
@@ -33,6 +33,7 @@ def phase_graph(
     crushed: NDArray[np.bool_],
     t1_s: NDArray[np.float64],
     t2_s: NDArray[np.float64],
+    spoiling: NDArray[np.complex64],
     orders: range,
     max_order: int,
 ) -> NDArray[np.complex64]:
@@ -58,6 +59,7 @@ def phase_graph(
         *steps,
         _flushed(rotation),
         _flushed(decay),
+        np.stack([spoiling.real, spoiling.imag]),
         orders.start,
         max_order,
         states,
@@ -78,6 +80,7 @@ def _play(
     record: NDArray[np.int64],
     rotation: NDArray[np.float32],
     decay: NDArray[np.float32],
+    spoiling: NDArray[np.float32],
     first_order: int,
     max_order: int,
     states: NDArray[np.complex64],
@@ -96,20 +99,26 @@ def _play(
     one, half, floor = np.float32(1), np.float32(0.5), np.float32(_FLOOR)
 
     for step in range(len(wait)):
-        for _ in range(dephasing[step]):
+        for _ in range(abs(dephasing[step])):
             vacated = down
             up, down, top = (up - 1) & mask, (down + 1) & mask, min(top + 1, max_order)
             for spin in range(spins):
                 up_re[up, spin], up_im[up, spin] = down_re[down, spin], down_im[down, spin]
                 down_re[vacated, spin] = down_im[vacated, spin] = 0
-        kept = np.float32(dephasing[step] != SPOIL)
+        for order in range(top + 1 if dephasing[step] == SPOIL else 0):
+            i, j = (up + order) & mask, (down + order) & mask
+            for spin in range(spins):
+                re, im = spoiling[0, spin], spoiling[1, spin]
+                ar, ai, br, bi = up_re[i, spin], up_im[i, spin], down_re[j, spin], down_im[j, spin]
+                up_re[i, spin], up_im[i, spin] = re * ar - im * ai, re * ai + im * ar
+                down_re[j, spin], down_im[j, spin] = re * br - im * bi, re * bi + im * br
         cos, sin = np.float32(np.cos(phase_rad[step])), np.float32(np.sin(phase_rad[step]))
         cos2, sin2 = cos * cos - sin * sin, np.float32(2) * sin * cos
         w, p = wait[step], pulse[step]
         for order in range(top + 1):
             i, j, recovers = (up + order) & mask, (down + order) & mask, np.float32(order == 0)
             for spin in range(spins):
-                e1, e2 = decay[w, 0, spin], decay[w, 1, spin] * kept
+                e1, e2 = decay[w, 0, spin], decay[w, 1, spin]
                 stay, swap, tip = rotation[p, 0, spin], rotation[p, 1, spin], rotation[p, 2, spin]
                 ar, ai = up_re[i, spin] * e2, up_im[i, spin] * e2
                 br, bi = down_re[j, spin] * e2, down_im[j, spin] * e2

@@ -16,6 +16,7 @@ from mrdesign.sequences.timing import RAMP_PULSES, Timing
 
 MAX_ORDER = {"gradient": 64, "balanced": 48, "spin": 128}
 B1_NODES = 8  # for each step of `_b1_nodes`
+MAX_COPIES = 16
 B0_NODES = 48
 
 
@@ -50,37 +51,46 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
     Repetition n is added to record `record[n]`, or to none if that is negative.
     """
     sequence = timing.sequence
-    nodes = _b1_nodes(timing)
-    b1 = np.tile(np.linspace(*phantom.b1_range, nodes), len(TISSUES))
+    nodes, copies = _b1_nodes(timing), _spoiler_copies(timing, phantom)
+    tissue = np.repeat(np.arange(len(TISSUES)), copies * nodes)
+    b1 = np.tile(np.linspace(*phantom.b1_range, nodes), copies.sum())
+    turns = [np.exp(2j * np.pi * np.arange(count) / count) * (count > 1) for count in copies]
     scales = timing.excitation_scales()
     # Rows: refocusing, inversion (adiabatic, so blind to B1), fat saturation, then the excitations.
     flips_deg = np.vstack(
         [
             sequence.refocusing_deg * b1,
             np.full_like(b1, 180),
-            FAT_SATURATION_DEG * b1 * np.repeat(np.arange(len(TISSUES)) == FAT, nodes),
+            FAT_SATURATION_DEG * b1 * (tissue == FAT),
             np.outer(sequence.excitation_deg * scales, b1),
         ]
     )
-    crushed = np.isin(np.arange(len(flips_deg)), (1, 2), kind="table")
     steps, waits = _steps(timing, record, len(scales))
-
+    # A pathway out to order k and back spends 2k TRs in the transverse plane.
+    max_order = int(3 * phantom.t2_s.max() / sequence.tr_s) + 1
     if sequence.echo == "spin":
-        orders, max_order = range(-1, 0), min(2 * sequence.echo_train + 6, MAX_ORDER["spin"])
-    else:
-        # A pathway out to order k and back spends 2k TRs in the transverse plane.
-        max_order = (
-            0
-            if timing.inversion
-            else min(int(3 * phantom.t2_s.max() / sequence.tr_s) + 1, MAX_ORDER[sequence.echo])
-        )
-        orders = range(-max_order, max_order + 1) if sequence.echo == "balanced" else range(1)
-    t1_s, t2_s = np.repeat(phantom.t1_s, nodes), np.repeat(phantom.t2_s, nodes)
-    durations_s = waits.astype(np.float64) * timing.hardware.tick_s
-    states = phase_graph(steps, durations_s, np.deg2rad(flips_deg), crushed, t1_s, t2_s, orders, max_order)
+        max_order = 2 * sequence.echo_train + 6 + min(max_order, 2 * sequence.echo_train + 6)
+    max_order = min(max_order, MAX_ORDER[sequence.echo])
+    orders = {"spin": range(-1, 0), "gradient": range(1), "balanced": range(-max_order, max_order + 1)}[
+        sequence.echo
+    ]
+    states = phase_graph(
+        steps,
+        waits.astype(np.float64) * timing.hardware.tick_s,
+        np.deg2rad(flips_deg),
+        np.arange(len(flips_deg)) == 2,
+        phantom.t1_s[tissue],
+        phantom.t2_s[tissue],
+        np.repeat(np.concatenate(turns), nodes).astype(np.complex64),
+        orders,
+        max_order,
+    )
     if sequence.echo == "balanced":
         return _sum_orders(states, orders, timing, phantom)
-    return states.reshape(-1, sequence.echo_train, len(TISSUES), nodes, 1)
+    by_copy = states.reshape(-1, sequence.echo_train, copies.sum(), nodes, 1)
+    return (
+        np.add.reduceat(by_copy, copies.cumsum() - copies, axis=2) / copies.astype(np.float32)[:, None, None]
+    )
 
 
 def mean_states(timing: Timing, phantom: Phantom) -> tuple[NDArray[np.complex64], NDArray[np.complex64]]:
@@ -138,8 +148,7 @@ def _steps(timing: Timing, record: NDArray[np.int64], excitations: int) -> tuple
     if timing.refocusing:
         shot += [(spacing // 2 + echo * spacing, 0, 2 if echo else 1) for echo in range(sequence.echo_train)]
     time, pulse, dephasing = np.array(shot).T
-    # With one pulse to a TR, what is left over returns in later echoes. With more, the spoilers vary.
-    dephasing[0] = SPOIL if timing.refocusing or timing.inversion else 1
+    dephasing[0] = SPOIL if timing.refocusing else 1
     waits, wait = np.unique(np.diff(time, prepend=time[-1] - timing.tr), return_inverse=True)
 
     count = len(record)
@@ -153,6 +162,19 @@ def _steps(timing: Timing, record: NDArray[np.int64], excitations: int) -> tuple
         np.tile(wait, count), np.tile(dephasing, count), pulses.ravel(), phases.ravel(), records.ravel()
     )
     return steps, waits
+
+
+def _spoiler_copies(timing: Timing, phantom: Phantom) -> NDArray[np.int64]:
+    """How many copies of each tissue, evenly spread across a spin echo's spoiler, are averaged.
+
+    What outlasts the wait between shots returns in later ones. Orders follow the crushers, so the spoiler
+    needs copies, and n of them are wrong only about what outlasts n waits. A single copy keeps nothing.
+    """
+    sequence = timing.sequence
+    if sequence.echo != "spin":
+        return np.ones(len(TISSUES), np.int64)
+    decays = (sequence.tr_s - sequence.echo_train * timing.echo_spacing_s) / phantom.t2_s
+    return np.where(decays > 2.3, 1, np.minimum(np.ceil(5 / (decays + 0.2)), MAX_COPIES)).astype(np.int64)
 
 
 def _b1_nodes(timing: Timing) -> int:

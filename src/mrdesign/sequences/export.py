@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pypulseq as pp
 
+from mrdesign.core.progress import Progress, no_progress
 from mrdesign.sequences.events import Event, Events
 from mrdesign.sequences.hardware import Pulse
 from mrdesign.sequences.ordering import (
@@ -18,15 +19,11 @@ from mrdesign.sequences.ordering import (
 from mrdesign.sequences.timing import (
     CRUSHER_CYCLES,
     FAT_SPOILER_SHIFTS,
-    IN_PLANE_SPOILER_CYCLES,
     PREPARATION_SPOILER_CYCLES,
+    READ_SPOILER_CYCLES,
     SPOILER_CYCLES,
     Timing,
 )
-
-# Where a shot has several pulses, the in-plane spoiler turns by 135° from one TR to the next. No sum or
-# difference of neighbours cancels, so what one shot leaves behind is not refocused in a later one.
-_SPOILER_DIRECTIONS = ((1, 0), (-1, 1), (0, -1), (1, 1), (-1, 0), (1, -1), (0, 1), (-1, -1))
 
 
 class _Repetition(NamedTuple):
@@ -39,14 +36,15 @@ class _Repetition(NamedTuple):
     reference: bool
 
 
-def build_pulseq(timing: Timing, repetitions: int | None = None) -> pp.Sequence:
-    """The whole scan, or only the first `repetitions` TRs of each pass."""
+def build_pulseq(timing: Timing, progress: Progress = no_progress) -> pp.Sequence:
+    """The whole scan, with its labels and definitions."""
     sequence, player = timing.sequence, _Player(timing)
-    played = _repetitions(timing)[:repetitions]
+    played = _repetitions(timing)
     for number in range(timing.passes):
         slices = timing.slices_in_pass(number)
         for repetition in played:
             player.play_tr(repetition, slices)
+            progress(number * len(played) + repetition.number + 1, timing.passes * len(played))
     seq = player.events.seq
     fov_m, thickness_m = sequence.fov_mm / 1e3, sequence.thickness_mm / 1e3
     definitions = {
@@ -103,9 +101,13 @@ class _Player:
             parts.append((excitation, index, None))
             if timing.inversion:
                 parts.append((excitation - timing.ti, index, timing.inversion))
+        # The spoiler before the fat pulse is the inversion's, if there is one, and else the last shot's.
+        if timing.inversion:
+            self._fat_shift = next(self._fat_shifts)
         for centre, index, inversion in sorted(parts):
             if inversion:
-                self._prepare(centre, inversion, "inversion", inversion.gradient * self.position_m(index))
+                offset_hz = inversion.gradient * self.position_m(index)
+                self._prepare(centre, inversion, "inversion", offset_hz, self._phases_rad[repetition.number])
             else:
                 self._acquire(centre, repetition, index)
         self._wait_until(timing.tr)
@@ -133,9 +135,11 @@ class _Player:
         events = self.events.pulse(pulse, use, scale, phase_rad, offset_hz)
         self._block(centre - pulse.before, pulse.before + pulse.after, events)
 
-    def _prepare(self, centre: int, pulse: Pulse, use: str, offset_hz: float) -> None:
-        self._pulse(centre, pulse, use, offset_hz)
-        cycles = PREPARATION_SPOILER_CYCLES - (self._fat_shift if use == "saturation" else 0)
+    def _prepare(self, centre: int, pulse: Pulse, use: str, offset_hz: float, phase_rad: float = 0) -> None:
+        self._pulse(centre, pulse, use, offset_hz, phase_rad)
+        cycles = PREPARATION_SPOILER_CYCLES - self._fat_shift
+        if use == "inversion":
+            cycles = PREPARATION_SPOILER_CYCLES - FAT_SPOILER_SHIFTS[-1] + self._fat_shift
         self._gradients(self._now, self.timing.preparation_spoiler, z=cycles * self._per_slice)
 
     def _acquire(self, centre: int, repetition: _Repetition, index: int) -> None:
@@ -181,7 +185,7 @@ class _Player:
                 z_area = slice_area if repetition.number + 1 < timing.repetitions else -slice_area
                 self._gradients(time + readout.after, timing.spoiler, -kx, -ky, z_area)
             else:
-                self._spoil(time + readout.after, repetition.number, kx, ky)
+                self._spoil(time + readout.after, kx, ky)
 
     def _read(self, start: int, repetition: _Repetition, echo: int, index: int) -> None:
         readout, events, sequence = self.timing.readout, self.events, self.sequence
@@ -211,12 +215,12 @@ class _Player:
                 self._labels = labels
             self._block(start + lobe * readout.lobe, readout.lobe, block)
 
-    def _spoil(self, start: int, number: int, kx: float, ky: float) -> None:
-        x_area, y_area = 0.0, -ky
-        if self.timing.refocusing or self.timing.inversion:
-            x, y = _SPOILER_DIRECTIONS[number % len(_SPOILER_DIRECTIONS)]
-            area = IN_PLANE_SPOILER_CYCLES * self._per_fov
-            x_area, y_area = x * area * self.sequence.columns - kx, y * area * self.sequence.rows - ky
-        self._fat_shift = next(self._fat_shifts)
-        z_area = (SPOILER_CYCLES + self._fat_shift) * self._per_slice
-        self._gradients(start, self.timing.spoiler, x_area, y_area, z_area)
+    def _spoil(self, start: int, kx: float, ky: float) -> None:
+        x_area = (
+            READ_SPOILER_CYCLES * self._per_fov * self.sequence.columns - kx if self.timing.refocusing else 0
+        )
+        cycles = SPOILER_CYCLES
+        if not self.timing.inversion:
+            self._fat_shift = next(self._fat_shifts)
+            cycles += self._fat_shift
+        self._gradients(start, self.timing.spoiler, x_area, -ky, cycles * self._per_slice)

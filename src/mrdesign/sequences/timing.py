@@ -28,12 +28,12 @@ __all__ = ["ImpossibleSequenceError", "Timing", "nearest_playable", "plan_timing
 
 RAMP_PULSES = 64
 
-# Dephasing across the slice, in cycles. With a slice gradient's own two, each half of a spin echo gets four,
-# and a spoiler an odd multiple of two: no crusher can then undo a spoiler.
-CRUSHER_CYCLES, SPOILER_CYCLES, PREPARATION_SPOILER_CYCLES = 2.0, 4.0, 8.0
+# Dephasing across the slice, in cycles. A slice gradient adds two of its own on either side of its pulse.
+# What a fat pulse excites then lies between two multiples of the crushers' four, and is never refocused.
+CRUSHER_CYCLES, SPOILER_CYCLES, PREPARATION_SPOILER_CYCLES = 2.0, 4.0, 8.9
 # In turn, this much moves from after a fat pulse to before it. Water sees the same sum; fat's echoes miss.
 FAT_SPOILER_SHIFTS = (0.0, 0.6, 1.8)
-IN_PLANE_SPOILER_CYCLES = 1.1  # across a pixel
+READ_SPOILER_CYCLES = 1.1  # across a pixel, after a spin echo, so that no crusher can undo the spoiler
 
 
 @dataclass(slots=True, kw_only=True)
@@ -171,13 +171,11 @@ def _plan(draft: Draft, hardware: Hardware) -> Timing:
     slice_area = CRUSHER_CYCLES * per_slice if refocusing else excitation.half_area
     read_area = max(readout.prephase_area, readout.lobe_area - readout.prephase_area)
     encode = hardware.gradient_ticks(max(read_area, readout.phase_area, slice_area))
-    spoiler, z_area = encode, (SPOILER_CYCLES + (FAT_SPOILER_SHIFTS[-1] if fat_pulse else 0)) * per_slice
-    if refocusing or inversion:
-        x_area = IN_PLANE_SPOILER_CYCLES * per_fov * draft.columns + read_area
-        y_area = IN_PLANE_SPOILER_CYCLES * per_fov * draft.rows + readout.phase_area
-        spoiler = hardware.gradient_ticks(max(x_area, y_area, z_area))
-    elif draft.echo == "gradient":
-        spoiler = hardware.gradient_ticks(max(readout.phase_area, z_area))
+    spoiler = encode
+    if draft.echo != "balanced":
+        x_area = READ_SPOILER_CYCLES * per_fov * draft.columns + read_area if refocusing else 0
+        z_area = (SPOILER_CYCLES + (FAT_SPOILER_SHIFTS[-1] if fat_pulse else 0)) * per_slice
+        spoiler = hardware.gradient_ticks(max(x_area, readout.phase_area, z_area))
     preparation_spoiler = hardware.gradient_ticks(PREPARATION_SPOILER_CYCLES * per_slice)
 
     first_crusher = 0

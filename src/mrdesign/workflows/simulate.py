@@ -8,6 +8,7 @@ import numpy as np
 
 from mrdesign.anatomy import load_anatomy
 from mrdesign.core.output import check_output, result_folder, write_json
+from mrdesign.core.progress import progress_bar
 from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.sequence import Sequence, format_sequence
 from mrdesign.formats.sequence_parser import load_sequence_with_places
@@ -62,8 +63,9 @@ def write_simulation(
     folder: Path, simulation: Simulation, simulator: Simulator, title: str, extra_blocks: Items[Block] = ()
 ) -> None:
     """Write `RESULT_FILES`. In the report, `extra_blocks` follow the image."""
-    seq = build_pulseq(simulation.timing)
-    write_pulseq(seq, simulator.scanner, folder / "sequence.seq")
+    with progress_bar("Writing Pulseq") as progress:
+        seq = build_pulseq(simulation.timing, progress)
+        write_pulseq(seq, simulator.scanner, folder / "sequence.seq")
     (folder / "sequence.mrseq").write_text(format_sequence(simulation.timing.sequence), encoding="utf-8")
     metrics = simulation.metrics | {"simulate_seconds": simulation.seconds}
     write_json(folder / "metrics.json", metrics)
