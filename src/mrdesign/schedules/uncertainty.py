@@ -48,16 +48,10 @@ class Uncertainty(Objective):
         self.register_buffer("colouring", covariance_power(signal, 0.5))
         self.register_buffer("residual_rms", torch.ones(self.acquisitions))
 
-    def predict(self, observed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Estimates and sigmas, (B, P), as shares of each range, and the misfit, (B,)."""
-        estimate, sigma, _, decoded = self._outputs(observed)
-        residual = (observed[:, : self.acquisitions] - decoded) / self.residual_rms
-        return estimate, sigma, (residual * residual).mean(-1).sqrt()
-
     @torch.no_grad()
     def scale_misfit(self, observed: Tensor) -> None:
         """Make the RMS of the misfit 1 on `observed`, with every scan counting alike."""
-        residual = observed[:, : self.acquisitions] - self._outputs(observed)[-1]
+        residual = observed[:, : self.acquisitions] - self.outputs(observed)[-1]
         self.residual_rms = residual.square().mean(0).sqrt().clamp(min=_LEAST_RESIDUAL)
 
     def errors(self, controls: Tensor, draw: Draw) -> Tensor:
@@ -65,7 +59,7 @@ class Uncertainty(Objective):
 
     def forward(self, controls: Tensor, draw: Draw) -> tuple[Tensor, Tensor]:
         scans, tissues = self.scans, draw.tissues
-        estimate, sigma, nuisance, decoded = self._outputs(scans.observe(draw, controls)[0])
+        estimate, sigma, nuisance, decoded = self.outputs(scans.observe(draw, controls)[0])
         clean = scans.normalise(scans.signal(tissues, controls))[0]
         error = estimate - tissues[:, : scans.estimated]
         loss = (
@@ -75,7 +69,8 @@ class Uncertainty(Objective):
         )
         return loss[None], scans.errors(estimate, tissues).mean()[None]
 
-    def _outputs(self, observed: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def outputs(self, observed: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Estimates, sigmas and nuisances as shares of each range, and the decoded scans, (B, N)."""
         features = self.estimator.features(observed)
         estimate = self.estimator.read_out(features).clamp(0, 1)
         head = self.head(torch.cat([features, (estimate - 0.5) / PRIOR_SPREAD], dim=1))
