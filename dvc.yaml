@@ -78,3 +78,27 @@ stages:
       metrics:
         - results/pipeline/${item}/scores/metrics.json:
             cache: false
+
+  table:
+    desc: Random sequences of every family, simulated on the BrainWeb slice.
+    cmd: ${mrdesign} surrogate --table-only --anatomy data/anatomy --out data/table
+    deps:
+      - data/anatomy
+      - conf/scanners/default.yaml
+      - src/mrdesign/physics/phase_graph.py
+      - src/mrdesign/scanner/rf_load.py
+      - src/mrdesign/sequences
+    params:
+      - conf/surrogates/default.yaml: [table]
+    outs: [data/table]
+
+  surrogate:
+    desc: The network that predicts that table, and its held-out R².
+    cmd: ${mrdesign} surrogate --table data/table --anatomy data/anatomy --out results/pipeline/surrogate
+    deps:
+      - data/table
+      - src/mrdesign/learning
+      - src/mrdesign/sequences/search
+    params:
+      - conf/surrogates/default.yaml: [table, network]
+    outs: [results/pipeline/surrogate]

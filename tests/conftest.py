@@ -71,3 +71,29 @@ def simulator():
     from mrdesign.sequences.simulator import Simulator
 
     return Simulator(load_scanner(), load_anatomy("atlas"))
+
+
+@pytest.fixture(scope="session")
+def small_search():
+    """Settings for `sequence` that take a few seconds, and still find a usable answer."""
+    return {
+        "table.rows": 480,
+        "network.steps": 250,
+        "network.width": 48,
+        "network.depth": 2,
+        "genetic.population": 12,
+        "genetic.generations": 5,
+        "refinement.rounds": 8,
+        "refinement.population": 16,
+        "refinement.generations": 3,
+        "refinement.simulations": 2,
+    }
+
+
+@pytest.fixture(scope="session")
+def surrogate(private_cache_and_run_store, simulator, small_search):
+    """The surrogate of `small_search`, which is then in the session's cache."""
+    from mrdesign.workflows.surrogate import cached_surrogate, read_surrogate_settings
+
+    with contextlib.chdir(private_cache_and_run_store):
+        return cached_surrogate(simulator, read_surrogate_settings(overrides=small_search), workers=1)

@@ -29,7 +29,9 @@ _MODULE_OF = {
     "train": "workflows.train",
     "tune": "workflows.tune",
     "ui": "workflows.ui",
+    "sequence": "workflows.sequence",
     "simulate": "workflows.simulate",
+    "surrogate": "workflows.surrogate",
 }
 
 

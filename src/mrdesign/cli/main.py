@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from mrdesign.cli import brainweb, map, phantom, register, score, simulate, study, tissues, train, tune, ui
+from mrdesign.cli import (
+    brainweb,
+    map,
+    phantom,
+    register,
+    score,
+    sequence,
+    simulate,
+    study,
+    surrogate,
+    tissues,
+    train,
+    tune,
+    ui,
+)
 from mrdesign.core.errors import InputError, MrdesignError
 
 app = typer.Typer(
@@ -26,6 +40,8 @@ app.command("brainweb")(brainweb.command)
 app.command("tissues")(tissues.command)
 app.command("ui")(ui.command)
 app.command("simulate")(simulate.command)
+app.command("sequence")(sequence.command)
+app.command("surrogate")(surrogate.command)
 
 
 @app.callback()

@@ -1,0 +1,51 @@
+"""`mrdesign surrogate`, and the flags that `sequence` shares with it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mrdesign.cli.options import Cluster, Workers
+from mrdesign.cli.simulate import Anatomy, ScannerLimits
+
+SurrogateSettings = Annotated[str, Option(metavar="NAME|FILE", help="Settings of the table and the network.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Change a setting, such as table.rows=50000. Repeatable."),
+]
+
+
+def command(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also copy the files here, from the cache.")
+    ] = None,
+    scanner: ScannerLimits = "default",
+    anatomy: Anatomy = None,
+    surrogate: SurrogateSettings = "default",
+    set: Overrides = None,
+    table_only: Annotated[bool, Option("--table-only", help="Stop after the training table.")] = False,
+    table: Annotated[Path | None, Option(metavar="DIR", help="Train on the result of --table-only.")] = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
+) -> None:
+    """Build the surrogate that `sequence` searches on, unless it is cached, and show its held-out R²."""
+    from mrdesign.workflows.surrogate import surrogate as build
+
+    built = build(
+        out=out,
+        scanner=scanner,
+        anatomy=anatomy,
+        surrogate=surrogate,
+        set=set,
+        table=table,
+        table_only=table_only,
+        workers=workers,
+        cluster=cluster,
+    )
+    if table_only:
+        print(f"The table is in {built.folder}.")
+        return
+    print("Held-out R²:")
+    for name, value in built.r_squared["all"].items():
+        print(f"  {name:<18}{value:.3f}")
+    print(f"See {built.folder / 'report.html'}, which gives it by family too.")

@@ -1,0 +1,92 @@
+"""Settings of the sequence search, and of its study."""
+
+from pydantic import Field, field_validator
+
+from mrdesign.core.errors import did_you_mean
+from mrdesign.formats.sequence import FAMILIES
+from mrdesign.formats.settings import Settings
+
+
+class TableSettings(Settings):
+    """The table of simulated sequences."""
+
+    rows: int = Field(ge=400, le=10_000_000)
+    held_out_share: float = Field(ge=0.02, le=0.5)
+    seed: int = Field(ge=0)
+
+
+class NetworkSettings(Settings):
+    """The surrogate's network, and its training."""
+
+    width: int = Field(ge=1, le=4096)
+    depth: int = Field(ge=1, le=16)
+    steps: int = Field(ge=1)
+    batch_size: int = Field(ge=1, le=65_536)
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(ge=0)
+    seed: int = Field(ge=0)
+
+
+class SurrogateSettings(Settings):
+    table: TableSettings
+    network: NetworkSettings
+
+
+class GeneticSettings(Settings):
+    """Algorithm 1 of Plump et al."""
+
+    population: int = Field(ge=4, le=100_000)
+    generations: int = Field(ge=0, le=100_000)
+    offspring_share: float = Field(gt=0, lt=1)
+    crossover_probability: float = Field(ge=0, le=1)
+    mutation_probability: float = Field(ge=0, le=1)
+    correlation_threshold: float = Field(ge=0, le=1)
+    kill_at_birth: bool
+    malus: bool
+    density_adaption: bool
+    correlated_mutation: bool
+    correlated_crossover: bool
+
+
+class RefinementSettings(Settings):
+    """The local search on the simulator."""
+
+    rounds: int = Field(ge=1, le=10_000)
+    population: int = Field(ge=5, le=10_000)
+    generations: int = Field(ge=1, le=1000)
+    simulations: int = Field(ge=1, le=1000)
+
+
+class OptimiserSettings(Settings):
+    genetic: GeneticSettings
+    refinement: RefinementSettings
+
+
+class Thinning(Settings):
+    """The study's arm in which one family is rare in the training table."""
+
+    family: str
+    share: float = Field(ge=0, le=1)
+    request: str
+    population: int = Field(ge=4, le=100_000)
+
+    @field_validator("family")
+    @classmethod
+    def _known(cls, family: str) -> str:
+        if family not in FAMILIES:
+            raise ValueError(f"unknown family. {did_you_mean(family, FAMILIES)}")
+        return family
+
+
+class SequencePlan(Settings):
+    """The grid of `mrdesign study sequences`."""
+
+    requests: tuple[str, ...] = Field(min_length=1)
+    populations: tuple[int, ...] = Field(min_length=1)
+    mutation_probabilities: tuple[float, ...] = Field(min_length=1)
+    generations: int = Field(ge=1)
+    most_individuals: int = Field(ge=1)
+    offspring_share: float
+    crossover_probability: float
+    seeds: int = Field(ge=1, le=1000)
+    thinning: Thinning

@@ -1,0 +1,59 @@
+"""How well the surrogate predicts sequences that it has not seen."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from mrdesign.formats.request import SCORES
+from mrdesign.formats.sequence import FAMILIES
+from mrdesign.report.page import Heading, Picture, Table, Text, write_page
+from mrdesign.sequences.search import table
+from mrdesign.sequences.search.surrogate import PREDICTED, Surrogate
+
+
+def write_surrogate_report(path: Path, surrogate: Surrogate, held_out: table.Table, anatomy: str) -> None:
+    """Write the page of R² and of predicted against simulated values."""
+    scores = surrogate.r_squared(held_out)
+    labels = {"all": "all families", "signal": "all, as signals"}
+    rows = [
+        [
+            labels.get(group, group.replace("_", " ")),
+            *(f"{own[m]:.3f}" if m in own else "" for m in PREDICTED),
+        ]
+        for group, own in scores.items()
+    ]
+    blocks = [
+        Text(
+            f"Trained on {len(surrogate.table):,} sequences, simulated on the {anatomy}, and scored on "
+            f"{len(held_out):,} others. The contrasts gwc, cgc and cwc follow from the predicted SNRs. "
+            "Scan time, B1rms and motion sensitivity are not learned: the timing model gives them exactly."
+        ),
+        Heading("Held-out R²"),
+        Table(["", *(name.removesuffix("_contrast") for name in PREDICTED)], rows),
+        Text("As signals, the SNRs have voxel size and sampling time divided out, which is the harder test."),
+        Picture(
+            _scatter(surrogate, held_out), "Predicted (up) against simulated (across), on held-out sequences."
+        ),
+    ]
+    write_page(path, "Surrogate of the image simulator", blocks)
+
+
+def _scatter(surrogate: Surrogate, held_out: table.Table) -> Figure:
+    simulated, predicted = held_out.columns, surrogate.predict(held_out.columns)
+    figure = Figure(figsize=(10.5, 7.8), layout="constrained")
+    *panels, legend = figure.subplots(3, 4).ravel()
+    for axes, name in zip(panels, PREDICTED, strict=True):
+        axes.set_title(name, fontsize=10)
+        points = axes.scatter(
+            simulated[name], predicted[name], 3, simulated["family"], cmap="tab10", vmin=-0.5, vmax=9.5
+        )
+        if name not in SCORES:
+            axes.set(xscale="symlog", yscale="symlog")
+            ticks = [-1e4, -100, 0, 100, 1e4] if name == "lesion_contrast" else [0, 10, 1e3, 1e5]
+            axes.set(xticks=ticks, yticks=ticks)
+        axes.tick_params(labelsize=8)
+    handles, _ = points.legend_elements(num=None)
+    names = [FAMILIES[int(index)].replace("_", " ") for index in sorted(set(simulated["family"]))]
+    legend.legend(handles, names, loc="center", frameon=False)
+    legend.axis("off")
+    return figure

@@ -1,0 +1,160 @@
+"""Refining a population on the simulator.
+
+Each round corrects the surrogate with every simulation so far, lets differential evolution run on that for a
+few generations, and simulates what it finds best. Near the answer, the corrected surrogate becomes exact.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
+
+from mrdesign.formats.search import RefinementSettings
+from mrdesign.formats.sequence import Sequence
+from mrdesign.sequences.search.columns import Columns, simulate_columns
+from mrdesign.sequences.search.features import LEARNED, from_outputs, to_outputs
+from mrdesign.sequences.search.genetic import mutation
+from mrdesign.sequences.search.space import Array, Space, to_genes, variables_of
+from mrdesign.sequences.search.surrogate import Surrogate
+from mrdesign.sequences.search.task import COST, MALUS, UNPLAYABLE, VIOLATION, Task, merit
+from mrdesign.sequences.timing import Timing
+
+_NEIGHBOURHOOD = 0.03  # of a gene's range
+LENGTH, ROUGH, MARGIN, MUT, CR = 6.0, 0.05, 0.0, 0.3, 0.9
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A simulated sequence."""
+
+    timing: Timing
+    values: dict[str, float]  # its variables and simulated metrics
+    predicted: dict[str, float]  # by the surrogate, uncorrected
+    score: Array
+
+    @property
+    def obeys(self) -> bool:
+        """Whether it meets every strict clause."""
+        return bool(self.score[VIOLATION] == 0)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Lower is better."""
+        return self.score[VIOLATION], self.score[COST] + self.score[MALUS]
+
+
+class Correction:
+    """The surrogate's errors, interpolated between simulated sequences by a Gaussian process."""
+
+    def __init__(self, points: Array, errors: Array) -> None:
+        self._points = points
+        self._factor = cho_factor(self._kernel(points) + 1e-8 * np.eye(len(points)), check_finite=False)
+        self._weights = cho_solve(self._factor, errors, check_finite=False)
+
+    def __call__(self, points: Array) -> Array:
+        return np.asarray(self._kernel(points) @ self._weights)
+
+    def _kernel(self, points: Array) -> Array:
+        # A smooth Matérn part follows trends, and a rough part takes up the steps between whole numbers.
+        distance = cdist(points, self._points) / LENGTH
+        return np.asarray((1 + ROUGH + distance) * np.exp(-distance))
+
+
+class Refinement:
+    """The local search within one kind of sequence."""
+
+    def __init__(
+        self,
+        task: Task,
+        surrogate: Surrogate,
+        space: Space,
+        genes: Array,
+        settings: RefinementSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self.task, self.surrogate, self.space, self.settings, self.rng = task, surrogate, space, settings, rng
+        self.low, self.high = space.gene_bounds()
+        self.genes = genes.clip(self.low, self.high)
+        self.candidates: dict[Sequence, Candidate] = {}
+        self.evaluations = 0
+        self.hope = UNPLAYABLE  # the best merit that the corrected surrogate promises
+        self._points, self._errors = np.empty((0, len(surrogate.feature_scale))), np.empty((0, len(LEARNED)))
+        self._correction: Correction | None = None
+
+    @property
+    def best(self) -> Candidate | None:
+        return min(self.candidates.values(), key=lambda candidate: candidate.rank, default=None)
+
+    def start_from(self, timing: Timing) -> None:
+        """Make `timing` a candidate, and move half the population to its neighbourhood."""
+        self.simulate([timing])
+        near = self.genes[1::2]
+        near[:] = self._genes_of(timing) + self.rng.normal(0, _NEIGHBOURHOOD, near.shape)
+        near.clip(self.low, self.high, out=near)
+
+    def run_round(self, simulations: int, strictness: float) -> None:
+        """Evolve on the corrected surrogate, by `merit`, then simulate the best new sequences."""
+        if best := self.best:
+            self.genes[-1] = self._genes_of(best.timing)
+        merits = merit(self._predict(self.genes), strictness)
+        for _ in range(self.settings.generations):
+            trials = self._trials(merits.argsort())
+            trial_merits = merit(self._predict(trials), strictness)
+            better = trial_merits <= merits
+            self.genes[better], merits[better] = trials[better], trial_merits[better]
+        self.genes, self.hope = self.genes[merits.argsort()], merits.min()
+        timings = {timing.sequence: timing for timing in self.task.repair(self.space.values(self.genes))[0]}
+        self.simulate(
+            [timing for sequence, timing in timings.items() if sequence not in self.candidates][:simulations]
+        )
+
+    def simulate(self, timings: list[Timing]) -> None:
+        """Add these sequences to the candidates, and learn the surrogate's errors on them."""
+        if not timings:
+            return
+        columns = simulate_columns(self.task.simulator, timings)
+        points, outputs = self.surrogate.points_and_outputs(columns)
+        predicted = from_outputs(outputs, columns)
+        for row, (timing, score) in enumerate(zip(timings, self.task.score(columns), strict=True)):
+            self.candidates[timing.sequence] = Candidate(
+                timing, _row(columns, row), _row(predicted, row), score
+            )
+        self._points = np.vstack([self._points, points])
+        self._errors = np.vstack([self._errors, to_outputs(columns) - outputs])
+        self._correction = Correction(self._points, self._errors)
+
+    def _genes_of(self, timing: Timing) -> Array:
+        return to_genes(np.array(variables_of(timing.sequence))).clip(self.low, self.high)
+
+    def _trials(self, order: NDArray[np.intp]) -> Array:
+        """Each individual steps toward one of the best, and by the difference between two others."""
+        genes, rng = self.genes, self.rng
+        size, width = genes.shape
+        leader, one, other = (
+            rng.choice(order[: max(size // 6, 1)], size),
+            rng.permutation(size),
+            rng.permutation(size),
+        )
+        steps = rng.uniform(0.4, 1, (size, 1)) * (genes[leader] - genes + genes[one] - genes[other])
+        steps *= rng.random(genes.shape) < CR
+        # Without mutation, a gene on which all agree could never change again.
+        steps += mutation((1, size, width), self.high > self.low, MUT, np.zeros(0), rng)[0]
+        return np.asarray((genes + steps).clip(self.low, self.high))
+
+    def _predict(self, genes: Array) -> Array:
+        self.evaluations += len(genes)
+        timings, playable = self.task.repair(self.space.values(genes))
+        scores = np.full((len(genes), 3), UNPLAYABLE)
+        if timings:
+            columns = self.task.describe(timings)
+            points, outputs = self.surrogate.points_and_outputs(columns)
+            if self._correction:
+                outputs += self._correction(points)
+            scores[playable] = self.task.score(columns | from_outputs(outputs, columns))
+        return scores
+
+
+def _row(columns: Columns, row: int) -> dict[str, float]:
+    return {name: float(column[row]) for name, column in columns.items()}

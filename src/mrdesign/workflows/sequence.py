@@ -1,0 +1,140 @@
+"""`mrdesign sequence`: from a written request to a simulated sequence and its Pulseq file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mrdesign.core.errors import InfeasibleError, InputError
+from mrdesign.core.output import check_output, result_folder
+from mrdesign.core.progress import progress_bar
+from mrdesign.formats.expression import evaluate
+from mrdesign.formats.request import Request
+from mrdesign.formats.request_parser import load_request
+from mrdesign.formats.search import OptimiserSettings
+from mrdesign.formats.sequence import FAMILIES, Sequence, format_sequence
+from mrdesign.formats.settings import Overrides
+from mrdesign.report.request import goal_value, request_blocks
+from mrdesign.sequences.search.solver import Answer, solve
+from mrdesign.sequences.search.surrogate import Surrogate
+from mrdesign.sequences.search.task import Task, compile_request
+from mrdesign.sequences.search.verdicts import Verdict, conflicting, verdicts
+from mrdesign.workflows.simulate import RESULT_FILES, write_simulation
+from mrdesign.workflows.surrogate import (
+    cached_surrogate,
+    load_simulator,
+    read_optimiser_settings,
+    read_surrogate_settings,
+)
+from mrdesign.workflows.tracking import tracked_run
+
+_FILES = (*RESULT_FILES, "config.yaml", *(f"alternatives/{family}.mrseq" for family in FAMILIES))
+
+
+@dataclass(frozen=True)
+class Designed:
+    """The answer to a request. Every value is simulated."""
+
+    folder: Path
+    sequence: Sequence
+    metrics: dict[str, float]
+    goal: str  # such as "maximise snr_csf: 212.4"
+    clauses: list[Verdict]
+
+
+def sequence(
+    request: str | Path | Request,
+    out: str | Path | None = None,
+    *,
+    scanner: str | Path = "default",
+    seed: int = 0,
+    anatomy: str | Path | None = None,
+    surrogate: str | Path = "default",
+    optimiser: str | Path = "default",
+    set: Overrides = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Designed:
+    """Find the best sequence for a `.req` file or preset, and write it to `out`, by default results/NAME.
+
+    Raises `InfeasibleError`, and writes nothing, if no sequence is found that meets every strict clause.
+    `workers` and `cluster` serve only the first use, which builds the surrogate.
+    """
+    request = request if isinstance(request, Request) else load_request(request)
+    name = Path(request.source).stem
+    out = Path("results", name) if out is None else Path(out)
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    surrogate_settings, settings = (
+        read_surrogate_settings(surrogate, set),
+        read_optimiser_settings(optimiser, set),
+    )
+    simulator = load_simulator(scanner, anatomy)
+    check_output(out, "sequence", _FILES)
+
+    model = cached_surrogate(simulator, surrogate_settings, workers, cluster)
+    task = compile_request(request, simulator, model.table)
+    config: dict[str, Any] = {"seed": seed, "anatomy": simulator.anatomy.name}
+    for key, part in (
+        ("optimiser", settings),
+        ("surrogate", surrogate_settings),
+        ("scanner", simulator.scanner),
+    ):
+        config[key] = part.model_dump(mode="json")
+    with tracked_run("sequences", name, config | {"goal": request.goal.text, "request": request.text}) as run:
+        with progress_bar("Search") as progress:
+            answer = solve(task, model, settings, seed, progress)
+        best = answer.best
+        if best is None:
+            raise InfeasibleError(_explain(task, model, settings, answer, seed))
+        simulation = simulator.run(best.timing)
+        with result_folder(out, "sequence") as draft:
+            write_simulation(
+                draft, simulation, simulator, f"Sequence for {name}", request_blocks(task, answer)
+            )
+            config = {"request": request.text.splitlines(), **task.configuration(), **config}
+            text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True, width=110)
+            (draft / "config.yaml").write_text(text, encoding="utf-8")
+            _write_alternatives(draft / "alternatives", task, answer)
+            run.log_files(draft)
+        goal = float(evaluate(request.goal.expression, best.values))
+        run.log_metrics(simulation.metrics | {"goal": goal, "predicted": best.predicted})
+        run.set_tag("family", best.timing.sequence.family)
+    summary = f"{request.goal.text}: {goal_value(task, best)}"
+    return Designed(out, best.timing.sequence, simulation.metrics, summary, verdicts(task, best.values))
+
+
+def _write_alternatives(folder: Path, task: Task, answer: Answer) -> None:
+    for candidate in answer.candidates[1:]:
+        notes = [f"# Misses: {each.text}\n" for each in verdicts(task, candidate.values) if not each.met]
+        folder.mkdir(exist_ok=True)
+        text = "".join(notes) + format_sequence(candidate.timing.sequence)
+        (folder / f"{candidate.timing.sequence.family}.mrseq").write_text(text, encoding="utf-8")
+
+
+def _explain(task: Task, surrogate: Surrogate, settings: OptimiserSettings, answer: Answer, seed: int) -> str:
+    """Which clauses conflict, and how near the search came."""
+    closest = answer.candidates[0] if answer.candidates else None
+    texts = conflicting(task, surrogate, settings.genetic, closest, seed)
+    conflict = task.only(texts)
+    if closest is None:
+        # No sequence lies within all the bounds, so the last of them gives way to show how near one can come.
+        quick = settings.replace(
+            refinement=settings.refinement.replace(rounds=1), genetic=settings.genetic.replace(generations=0)
+        )
+        closest = next(iter(solve(task.only(texts[:-1]), surrogate, quick, seed).candidates), None)
+    which = "these clauses together" if len(texts) > 1 else "this clause"
+    lines = [f"{task.request.source}: no sequence was found that meets {which}."]
+    if closest is None:
+        lines += dict.fromkeys(f"  {each.clause.place}: {each.clause.text}" for each in conflict.constraints)
+    else:
+        for verdict in verdicts(task, closest.values):
+            if verdict.text in texts or (verdict.strict and not verdict.met):
+                reached = f"closest {verdict.reached}, " if verdict.reached else ""
+                state = "met" if verdict.met else f"needs {verdict.needed}" if verdict.needed else "missed"
+                lines.append(f"  {Path(verdict.place).name}: {verdict.text} ({reached}{state})")
+        lines.append(
+            f"The closest sequence is of the family {closest.timing.sequence.family.replace('_', ' ')}."
+        )
+    return "\n".join([*lines, "Loosen a clause, or change its 'obey' to 'aim for'. Nothing was written."])

@@ -1,0 +1,137 @@
+"""`mrdesign study sequences`: the evaluation of Plump et al., as a grid of runs that can be resumed."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mrdesign.core.cache import cache_root, cached_folder, code_fingerprint, fingerprint
+from mrdesign.core.errors import InfeasibleError
+from mrdesign.core.output import check_output, result_folder, write_json
+from mrdesign.core.progress import progress_bar
+from mrdesign.formats.request_parser import load_request
+from mrdesign.formats.search import SequencePlan, SurrogateSettings
+from mrdesign.formats.settings import Overrides, assignments, load_settings
+from mrdesign.report.sequence_study import write_study_report
+from mrdesign.sequences.search.study import Cell, Row, best_in_table, run_cell, thinned
+from mrdesign.sequences.search.surrogate import Surrogate
+from mrdesign.sequences.search.task import Task, compile_request
+from mrdesign.workflows.jobs import run_jobs
+from mrdesign.workflows.surrogate import (
+    cached_table,
+    load_simulator,
+    read_optimiser_settings,
+    read_surrogate_settings,
+    surrogate_of,
+)
+from mrdesign.workflows.tracking import tracked_run
+
+_KIND, _FILE = "study-sequences", "rows.json"
+
+
+def study_sequences(
+    out: Path,
+    *,
+    seeds: int | None = None,
+    overrides: Overrides = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> None:
+    """Run the grid of `conf/plans/sequences.yaml`, and write `runs.csv` and `report.html`.
+
+    `overrides` change that plan or the surrogate's settings. Each finished cell is kept in the cache at once,
+    so the same call again does only what is missing.
+    """
+    changes = assignments(overrides) | ({} if seeds is None else {"seeds": seeds})
+    own = {
+        key: value
+        for key, value in changes.items()
+        if key.partition(".")[0] not in SurrogateSettings.model_fields
+    }
+    plan = load_settings(SequencePlan, "plan", "sequences").changed(own)
+    settings = read_surrogate_settings(overrides={key: changes[key] for key in changes.keys() - own.keys()})
+    requests = {name: load_request(name) for name in (*plan.requests, plan.thinning.request)}
+    check_output(out, "study", ("runs.csv", "report.html"))
+
+    simulator = load_simulator()
+    table = cached_table(simulator, settings.table, workers, cluster)
+    family, share = plan.thinning.family, plan.thinning.share
+    surrogates = {
+        "full": surrogate_of(simulator, settings, table),
+        "thinned": surrogate_of(simulator, settings, thinned(table, family, share), f"{family} at {share:g}"),
+    }
+    tasks = {
+        name: compile_request(request, simulator, surrogates["full"].table)
+        for name, request in requests.items()
+    }
+    for task in tasks.values():
+        if not task.spaces:
+            raise InfeasibleError(f"{task.request.source}: its clauses leave nothing to search.")
+    labels, cells = zip(*_cells(plan, tasks, surrogates), strict=True)
+    common = simulator.fingerprint, settings.model_dump(), family, share, code_fingerprint("sequences/search")
+    keys = [
+        fingerprint(common, label["table"], cell.task.configuration(), cell.settings.model_dump(), cell.seeds)
+        for label, cell in zip(labels, cells, strict=True)
+    ]
+
+    with tracked_run("sequences", "study", plan.model_dump()) as run:
+        results = _results(dict(zip(keys, cells, strict=True)), workers, cluster)
+        runs = pd.DataFrame(
+            label | row for label, key in zip(labels, keys, strict=True) for row in results[key]
+        )
+        best = {name: best_in_table(task, surrogates["full"]) for name, task in tasks.items()}
+        runs["best_in_table"] = runs["request"].map(best)
+        runs["maximise"] = runs["request"].map({name: each.goal.maximise for name, each in requests.items()})
+        with result_folder(out, "study") as draft:
+            runs.to_csv(draft / "runs.csv", index=False, float_format="%.6g")
+            write_study_report(draft / "report.html", plan, runs)
+            run.log_files(draft)
+
+
+def _cells(
+    plan: SequencePlan, tasks: dict[str, Task], surrogates: dict[str, Surrogate]
+) -> Iterator[tuple[dict[str, Any], Cell]]:
+    """Each cell and its labels, the cheapest first."""
+    usual, thinning, both = read_optimiser_settings().genetic, plan.thinning, (False, True)
+    mutations = plan.mutation_probabilities
+    grid = [
+        *itertools.product(plan.populations, plan.requests, ["full"], mutations, both, both),
+        *itertools.product(
+            [thinning.population], [thinning.request], surrogates, [max(mutations)], both, [True]
+        ),
+    ]
+    for population, request, table, mutation, density, correlation in sorted(
+        dict.fromkeys(grid), key=lambda c: c[0]
+    ):
+        settings = usual.replace(
+            population=population,
+            generations=min(plan.generations, plan.most_individuals // max(population, 1)),
+            offspring_share=plan.offspring_share,
+            crossover_probability=plan.crossover_probability,
+            mutation_probability=mutation,
+            density_adaption=density,
+            correlated_mutation=correlation,
+            correlated_crossover=correlation,
+        )
+        label = {"request": request, "table": table, "population": population, "mutation": mutation}
+        label |= {"density": density, "correlation": correlation}
+        yield label, Cell(tasks[request], surrogates[table], settings, plan.seeds)
+
+
+def _results(cells: dict[str, Cell], workers: int | None, cluster: str | None) -> dict[str, list[Row]]:
+    missing = [key for key in cells if not (cache_root() / _KIND / key).is_dir()]
+    with progress_bar("Cells") as progress:
+        progress(0, len(missing))
+        finished = run_jobs(run_cell, [cells[key] for key in missing], workers, cluster)
+        for done, (index, rows) in enumerate(finished, start=1):
+            cached_folder(_KIND, missing[index], partial(_keep, rows))
+            progress(done, len(missing))
+    return {key: json.loads((cache_root() / _KIND / key / _FILE).read_text()) for key in cells}
+
+
+def _keep(rows: list[Row], folder: Path) -> None:
+    write_json(folder / _FILE, rows)

@@ -1,0 +1,226 @@
+"""Everything that needs a trained surrogate, which is built once."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import mrdesign
+from mrdesign.core.errors import InfeasibleError, InputError
+from mrdesign.formats.request_parser import parse_request
+from mrdesign.formats.sequence import FAMILIES
+from mrdesign.formats.sequence_parser import load_sequence
+from mrdesign.sequences.search.columns import describe, variables
+from mrdesign.sequences.search.fitness import SurrogateFitness
+from mrdesign.sequences.search.solver import solve
+from mrdesign.sequences.search.table import TableJob, simulate_rows
+from mrdesign.sequences.search.task import MALUS, VIOLATION, compile_request
+from mrdesign.sequences.timing import nearest_playable
+from mrdesign.workflows import study_sequences
+from mrdesign.workflows import surrogate as building
+
+REQUEST = """\
+maximise snr_csf   # <b>bright</b>
+with slices 3
+with matrix 48 x 48
+obey acquisition < 10 s
+obey cwc >= 20 and snr_gm > 1.1 * snr_wm
+aim for very low ghosting
+aim for very high sharpness
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_the_sessions_folder(private_cache_and_run_store, monkeypatch):
+    monkeypatch.chdir(private_cache_and_run_store)
+
+
+@pytest.fixture
+def compiled(simulator, surrogate):
+    return lambda text: compile_request(parse_request(text), simulator, surrogate.table)
+
+
+@pytest.fixture
+def settings(small_search):
+    return building.read_optimiser_settings(overrides=small_search)
+
+
+def test_a_request_becomes_files_whose_simulation_meets_every_strict_clause(
+    surrogate, simulator, small_search, tmp_path
+):
+    (tmp_path / "my.req").write_text(REQUEST)
+    flags = [f"--set={key}={value}" for key, value in small_search.items()]
+    script = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))\n"
+    script += "from mrdesign.cli.main import main; main()"
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "sequence",
+        tmp_path / "my.req",
+        "--out",
+        tmp_path / "out",
+        *flags,
+    ]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "MISSED  aim for very high sharpness" in printed
+    assert printed.endswith("False\n"), "a cached surrogate needs no torch"
+
+    out = tmp_path / "out"
+    sequence = load_sequence(out / "sequence.mrseq")
+    metrics = simulator.evaluate(sequence)
+    assert (sequence.slices, sequence.rows, sequence.columns) == (3, 48, 48)
+    assert metrics["acquisition_s"] < 10
+    assert metrics["cwc"] >= 20
+    assert metrics["snr_gm"] > 1.1 * metrics["snr_wm"]
+    assert metrics == pytest.approx(
+        {name: json.loads((out / "metrics.json").read_text())[name] for name in metrics}
+    )
+    assert (out / "sequence.seq").stat().st_size
+    constraints = yaml.safe_load((out / "config.yaml").read_text())["constraints"]
+    assert {"acquisition_s < 10": "strict", "ghosting <= 0.1": "soft"}.items() <= {
+        each["expression"]: each["kind"] for each in constraints
+    }.items()
+    page = (out / "report.html").read_text()
+    assert "✗ missed" in page
+    assert "&lt;b&gt;bright" in page
+    alternatives = list((out / "alternatives").iterdir())
+    assert len(alternatives) > 4
+    assert all(load_sequence(file).family == file.stem for file in alternatives)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "named"),
+    [
+        ("obey rows >= 48\nobey acquisition < 3 ms", ["acquisition < 3 ms (closest "]),
+        ("obey te > 100 ms\nobey tr < 50 ms", ["te > 100 ms", "tr < 50 ms"]),
+        ("with balanced echo\nwith echo train 4", ["with balanced echo", "with echo train 4"]),
+    ],
+)
+def test_an_impossible_request_names_its_conflict_and_writes_nothing(
+    clauses, named, surrogate, small_search, tmp_path
+):
+    request = parse_request(f"maximise gwc\nobey columns <= 64 and rows <= 64\n{clauses}")
+    with pytest.raises(InfeasibleError) as error:
+        mrdesign.sequence(request, tmp_path / "out", set=small_search | {"refinement.rounds": 2})
+    assert all(text in str(error.value) for text in named)
+    assert "columns" not in str(error.value)
+    assert not (tmp_path / "out").exists()
+
+
+def test_like_is_never_slower_or_worse_than_its_protocol(compiled, surrogate, simulator, settings):
+    task = compiled("minimise acquisition\nlike epi\nwith slices 20")
+    protocol = simulator.evaluate(replace(load_sequence("epi"), slices=20))
+    answer = solve(task, surrogate, settings, 0).best.values
+    assert answer["slices"] == 20
+    assert all(answer[name] <= protocol[name] for name in ("acquisition_s", "ghosting", "distortion"))
+    assert all(answer[name] >= protocol[name] for name in ("gwc", "cgc", "cwc", "sharpness", "snr_wm"))
+    assert (answer["snr_csf"] > answer["snr_gm"]) == (protocol["snr_csf"] > protocol["snr_gm"])
+
+
+def test_the_search_finds_the_ernst_angle_and_repeats_itself(compiled, surrogate, simulator, settings):
+    fixed = "gradient echo,line readout,matrix 64 x 64,te 5 ms,tr 100 ms,duration 3.2 ms,prescans 60,measurements 1"
+    fixed += ",reference lines 0,inversion none,fat saturation off"
+    task = compiled("maximise snr_wm\n" + "".join(f"with {line}\n" for line in fixed.split(",")))
+    first, again = (solve(task, surrogate, settings, 3).best.timing.sequence for _ in range(2))
+    assert first == again
+    assert first.excitation_deg == pytest.approx(np.degrees(np.arccos(np.exp(-0.1 / 0.83))), abs=2.5)
+
+
+def test_levels_are_fixed_for_scores_and_quantiles_for_the_rest(compiled, surrogate):
+    task = compiled("minimise te\naim for very high sharpness and low snr_gm and medium ghosting")
+    sharp, dim, *medium = (constraint.clause for constraint in task.constraints)
+    assert (sharp.comparison, sharp.right) == (">=", 0.9)
+    assert (surrogate.table.columns["snr_gm"] <= dim.right).mean() == pytest.approx(0.3, abs=0.01)
+    assert [(clause.comparison, clause.right) for clause in medium] == [(">=", 0.3), ("<=", 0.7)]
+
+
+def test_only_missed_clauses_cost_anything(compiled):
+    task = compiled("maximise gwc\nobey snr_gm > 10\naim for snr_wm >= 10")
+    values = np.array([5, 9, 10, 11, 1000.0])
+    scores = task.score({"gwc": values, "snr_gm": values, "snr_wm": values, "acquisition_s": values})
+    assert list(scores[:, VIOLATION] > 0) == [True, True, True, False, False]
+    assert scores[0, MALUS] > scores[1, MALUS] > 0
+    assert not scores[2:, MALUS].any()
+
+
+def test_bounds_on_geometry_move_it_no_further_than_they_must(compiled):
+    task = compiled("maximise gwc\nobey slices > 11 and thickness <= 3 mm and fov <= 30 cm")
+    assert task.configuration()["geometry"] == {"slices": 12, "fov_mm": 240, "thickness_mm": 3}
+
+
+@pytest.mark.parametrize("goal", ["maximise", "minimise"])
+def test_density_adaption_never_rewards_and_bites_only_far_from_the_table(
+    goal, compiled, surrogate, simulator, settings
+):
+    rows = variables(surrogate.table.columns)[:100]
+    strange = rows.copy()
+    strange[:, [0, 1, 9, 10]] = 16, 512, 900, 1500
+    task = compiled(f"{goal} snr_csf")
+    plain, adapted = (
+        SurrogateFitness(task, surrogate, settings.genetic.replace(density_adaption=on))
+        for on in (False, True)
+    )
+    near, far = (adapted(values) - plain(values) for values in (rows, strange))
+    assert min(near.min(), far.min()) >= 0
+    assert far.mean() > 5 * near.mean()
+
+
+def test_the_table_covers_every_family_whatever_its_jobs(surrogate, simulator):
+    assert set(np.bincount(surrogate.table.columns["family"].astype(int), minlength=len(FAMILIES))) == {54}
+    again = simulate_rows(TableJob(simulator, 0, range(50, 53)))  # the first 48 rows are held out
+    assert again.columns["gwc"] == pytest.approx(surrogate.table.columns["gwc"][2:5])
+
+
+def test_snr_is_predicted_in_proportion_to_thickness(surrogate, simulator):
+    protocol = load_sequence("t1-spin-echo")
+    timings = [
+        nearest_playable(replace(protocol, thickness_mm=mm, slices=9), simulator.scanner) for mm in (3, 6)
+    ]
+    thin, thick = surrogate.predict(describe(timings))["snr_wm"]
+    assert thick == pytest.approx(2 * thin, rel=0.02)
+
+
+def test_a_cached_surrogate_is_reused_but_never_for_another_scanner(
+    surrogate, small_search, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(building, "simulate_rows", lambda job: pytest.fail("simulated again"))
+    built = mrdesign.surrogate(set=small_search, out=tmp_path / "model", workers=1)
+    assert built.r_squared["signal"]["snr_wm"] > 0.7
+    assert (tmp_path / "model" / "surrogate.onnx").read_bytes() == surrogate.network
+    mrdesign.surrogate(set=small_search, out=tmp_path / "table", table_only=True)
+    assert mrdesign.surrogate(set=small_search, table=tmp_path / "table").r_squared == built.r_squared
+
+    (tmp_path / "weak.yaml").write_text("extends: default\nmax_gradient_mt_per_m: 20")
+    with pytest.raises(InputError, match="another scanner"):
+        mrdesign.surrogate(set=small_search, scanner=tmp_path / "weak.yaml", table=tmp_path / "table")
+    with pytest.raises(pytest.fail.Exception, match="simulated again"):
+        mrdesign.surrogate(set=small_search, scanner=tmp_path / "weak.yaml", workers=1)
+
+
+def test_the_study_fills_its_grid_and_resumes(surrogate, small_search, tmp_path, monkeypatch):
+    overrides = {key: value for key, value in small_search.items() if key.startswith(("table", "network"))}
+    overrides |= {
+        "requests": ["snapshot"],
+        "populations": [12],
+        "mutation_probabilities": [0.8],
+        "generations": 10,
+    }
+    overrides |= {"thinning.request": "snapshot", "thinning.population": 12}
+    monkeypatch.setattr(study_sequences, "surrogate_of", lambda *_: surrogate)
+    mrdesign.study("sequences", out=tmp_path, seeds=2, set=overrides, workers=1)
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    assert len(runs) == (4 + 2) * 2 * 2  # cells, seeds, and generations 0 and 10
+    violated = runs.groupby("generation")["strict_violated"].mean()
+    assert violated[10] < violated[0]
+    assert runs["simulated_goal"].notna().sum() == 12
+
+    monkeypatch.setattr(study_sequences, "run_cell", lambda cell: pytest.fail("ran again"))
+    monkeypatch.setattr(study_sequences, "write_study_report", lambda *_: None)
+    mrdesign.study("sequences", out=tmp_path, seeds=2, set=overrides, workers=1)
+    assert pd.read_csv(tmp_path / "runs.csv").equals(runs)
