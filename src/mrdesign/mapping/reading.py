@@ -151,10 +151,10 @@ def _scans_last(image: Image, expected: Expected, axis: ScanAxis | None) -> Imag
                 "Say which, with --scan-axis first or --scan-axis last."
             )
         if not (first or last or by_the_standard):
-            raise InputError(
-                f"{image.label} has the shape {shape}, so {values.shape[0]} or {values.shape[-1]} volumes, "
-                f"but {expected.reason}."
+            found = (
+                "1 volume" if image.header is not None else f"{values.shape[0]} or {values.shape[-1]} volumes"
             )
+            raise InputError(f"{image.label} has the shape {shape}, so {found}, but {expected.reason}.")
         axis = "first" if first and not last else "last"
     if axis == "first":
         values = np.moveaxis(values, 0, -1)

@@ -1,0 +1,94 @@
+"""A trained estimator on a phantom: it finds the truth, and refuses scans that do not follow its schedule."""
+
+import json
+
+import nibabel
+import numpy as np
+import pytest
+
+import mrdesign
+from mrdesign import InputError
+
+
+@pytest.fixture(scope="module")
+def phantom(trained, tmp_path_factory):
+    return mrdesign.phantom(trained, out=tmp_path_factory.mktemp("phantom"), anatomy="atlas", one_slice=True)
+
+
+def read(path):
+    return nibabel.load(path).get_fdata(dtype=np.float32)
+
+
+def test_a_phantom_maps_back_to_its_truth_with_no_flag(study, trained, phantom):
+    study.map(phantom.scans, trained, mask=phantom.labels)
+    white = read(phantom.labels) == 3
+    for name, tolerance in (("t1w_s", 0.08), ("m0m_percent", 0.15), ("t2m_us", 0.1)):
+        ratio = study.read(name)[white] / read(phantom.truth[name])[white]
+        assert np.median(ratio) == pytest.approx(1, abs=tolerance)
+
+
+def test_csf_scalp_and_twice_the_noise_are_not_refused(study, trained, phantom):
+    noisy = mrdesign.phantom(trained, out=study.folder, anatomy="atlas", one_slice=True, noise=0.02, seed=1)
+    (result,) = study.map(noisy.scans, trained)
+    assert result.voxels > 1.1 * np.count_nonzero(read(phantom.labels))
+    air = read(noisy.scans)[:5, :, :, 1:]
+    assert air.std() == pytest.approx(2 * read(phantom.scans)[:5, :, :, 1:].std(), rel=0.05)
+
+
+def moved(scans):
+    return np.concatenate([scans[..., :6], np.roll(scans[..., 6:], 2, axis=1)], axis=-1)
+
+
+def brightest_and_darkest_swapped(scans):
+    order, levels = np.arange(11), scans[..., 1:].mean(axis=(0, 1, 2))
+    order[[1 + levels.argmin(), 1 + levels.argmax()]] = 1 + levels.argmax(), 1 + levels.argmin()
+    return scans[..., order]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda scans: scans[..., [0, *range(10, 0, -1)]], "scans seem to be in reversed order"),
+        (lambda scans: scans[..., ::-1], "All the volumes seem to be in reversed order"),
+        (lambda scans: np.roll(scans, -1, axis=-1), "pass --s0 last"),
+        (lambda scans: scans[..., [0, 4, 7, 1, 9, 2, 10, 3, 6, 5, 8]], "order"),
+        (lambda scans: scans[..., 1:], "not normalised"),
+        (brightest_and_darkest_swapped, "seem to be swapped"),
+        (moved, "motion between the volumes: moving volumes 7 to 11"),
+    ],
+)
+def test_spoilt_scans_are_refused_with_the_cause(study, trained, phantom, spoil, cause):
+    with pytest.raises(InputError, match=f"{cause}.*--allow-misfit"):
+        study.map(study.save("scans.npy", spoil(read(phantom.scans))), trained, ideal_fields=True)
+    assert not (study.folder / "maps").exists()
+
+
+def test_scans_of_another_schedule_are_refused_by_their_signals_or_their_sidecar(study, trained, phantom):
+    other = np.random.default_rng(0).uniform(0.3, 0.9, 10) * read(phantom.scans)[..., :1]
+    scans = study.save("other.npy", np.concatenate([read(phantom.scans)[..., :1], other], axis=-1))
+    with pytest.raises(InputError, match="scans of another schedule; motion"):
+        study.map(scans, trained, ideal_fields=True)
+
+    sidecar = json.loads(phantom.scans.with_name("scans.json").read_bytes())
+    sidecar["Schedule"]["tsat_s"][0] += 0.05
+    (study.folder / "scans.json").write_text(json.dumps(sidecar))
+    with pytest.raises(InputError, match="sidecar says that they follow another schedule"):
+        study.map(study.save("scans.npy", read(phantom.scans)), trained)
+
+
+def test_misfitting_maps_are_marked_everywhere(study):
+    (result,) = study.map(study.save("scans.nii", study.scans()[..., ::-1]), allow_misfit=True)
+    assert "reversed" in result.misfit_cause
+    assert json.loads((result.folder / "t1w_s.json").read_bytes())["Misfitting"] is True
+    assert b"MISFITTING" in nibabel.load(result.folder / "t1w_s.nii.gz").header["descrip"].item()
+    assert "MISFITTING" in (result.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_phantom_with_a_b1_error_is_not_ideal_and_is_darker_where_b1_is_high(study, trained, phantom):
+    uneven = mrdesign.phantom(trained, out=study.folder, anatomy="atlas", one_slice=True, b1_error=0.3)
+    with pytest.raises(InputError, match="assumes an exact B1"):
+        study.map(uneven.scans, trained)
+    brain, b1 = read(phantom.labels) > 1, read(uneven.truth["b1_scale"])
+    assert (b1[brain].min(), b1[brain].max()) == pytest.approx((0.7, 1.3), abs=0.05)
+    change = (read(uneven.scans) - read(phantom.scans)).mean(axis=-1)
+    assert np.corrcoef(b1[brain], change[brain])[0, 1] < -0.8
