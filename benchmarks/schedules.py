@@ -42,7 +42,7 @@ def limit(arguments):
                 for library in (LIBRARY_TISSUES, 4 * LIBRARY_TISSUES)
             )
         print(
-            f"N = {acquisitions}: {usual:.3f}%, and {larger:.3f}% with 4x the samples ({larger / usual - 1:+.2%})"
+            f"N = {acquisitions}: {usual:.3f}%; with 4x the samples {larger:.3f}% ({larger / usual - 1:+.2%})"
         )
 
 

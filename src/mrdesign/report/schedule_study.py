@@ -82,7 +82,7 @@ def write_study_report(
         blocks += [
             Heading("Do Gumbel-Softmax gradients resist noise better?"),
             Text(
-                "The cosine between one noisy gradient and the mean of the others; 1 means that noise does "
+                "The mean cosine between a control's noisy gradient and the mean of many; 1 if noise does "
                 "not disturb it. 'Continuous' is LOAS's gradient and 'gumbel softmax' that of the logits, "
                 "at one and the same schedule. 'Resampled' also draws the schedule anew, as GLOAS does."
             ),

@@ -20,6 +20,7 @@ _DRAWS = 100
 def gradient_agreement(config: TrainingConfig) -> dict[str, float]:
     """How well one noisy gradient points along the mean of many, as a cosine, early in a GLOAS search.
 
+    It is taken for each control of each scan and then averaged, since Adam scales each on its own.
     The network, the tissues and the sampled schedule stay the same, and only the noise is drawn again.
     `continuous` is the gradient that LOAS would follow there, and `gumbel_softmax` that of the logits.
     `resampled` also draws the schedule again, as GLOAS really does.
@@ -38,7 +39,7 @@ def gradient_agreement(config: TrainingConfig) -> dict[str, float]:
         controls = method.sample(stage.steps - 1, seeded(config.seed, "sample", sample))
         loss = objective(controls, scans.draw(tissues, generator))[0]
         by_value, by_logit = torch.autograd.grad(loss, [controls, method.free_logits])
-        return (by_value * grid.last * grid.step).flatten(), by_logit.flatten()
+        return by_value[..., None], by_logit
 
     with torch_threads(1):
         fit(ScheduleLearner("search", method, objective, stage, config.seed), stage.steps)
@@ -50,4 +51,4 @@ def gradient_agreement(config: TrainingConfig) -> dict[str, float]:
 
 def _mean_cosine(gradients: Tensor) -> float:
     others = gradients.sum(0) - gradients
-    return float(torch.cosine_similarity(gradients, others, eps=1e-20).mean())
+    return float(torch.cosine_similarity(gradients.double(), others.double(), dim=-1, eps=1e-30).mean())
