@@ -1,5 +1,6 @@
 import contextlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,33 @@ import mrdesign
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+_outside_hosts = []
+
+
+def _note_outside_host(event, arguments):
+    """Python's audit hook, which sees every look-up and connection that this process makes."""
+    if event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in (None, "localhost", "127.0.0.1", "::1"):
+        _outside_hosts.append(host)
+
+
+sys.addaudithook(_note_outside_host)
+
+
+@pytest.fixture(autouse=True)
+def outside_hosts():
+    """Fails any test in which a command reaches beyond this machine."""
+    yield _outside_hosts
+    reached = _outside_hosts.copy()
+    _outside_hosts.clear()
+    assert not reached
 
 
 @pytest.fixture(scope="session", autouse=True)
