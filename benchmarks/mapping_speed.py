@@ -6,6 +6,7 @@ The largest input is ten heads side by side. It needs 7 GB of memory and 4 GB of
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,12 +27,12 @@ write_nifti(Path(sys.argv[2]), numpy.tile(head.values.T, (1, 10, 1, 1)).T, head.
 def measure(name, command):
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        said = process.stdout.read().split()
+        voxels = re.search(r"([\d,]+) voxels", process.stdout.read())
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed")
     print(
-        f"{name:10} {said[1]:>11} voxels mapped {time.perf_counter() - start:6.2f} s, "
+        f"{name:10} {voxels[1]:>11} voxels mapped {time.perf_counter() - start:6.2f} s, "
         f"{usage.ru_utime + usage.ru_stime:6.2f} s of CPU, {usage.ru_maxrss / 1e6:.2f} GB",
         flush=True,
     )
