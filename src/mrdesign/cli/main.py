@@ -1,5 +1,7 @@
 """The `mrdesign` command: its subcommands, and how failures reach the user."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -53,6 +55,8 @@ def main() -> None:
     """Run the command line. What the user can mend gets a message and an exit status, not a traceback."""
     # A scheduler's or `kill`'s polite stop unwinds as Ctrl-C does, so runs are marked and drafts removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Python would otherwise spend up to a second at exit, looking for garbage among the libraries' objects.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="mrdesign")
     except (MrdesignError, OSError) as error:
