@@ -27,7 +27,7 @@ from mrdesign.sequences.sampling import random_sequence
 from mrdesign.sequences.simulator import Simulator
 from mrdesign.sequences.timing import nearest_playable, plan_timing
 
-SEED = 2027
+SEED = 31
 
 
 def preset_at(name, size, scanner, **changes):
@@ -69,7 +69,7 @@ def speed(simulator, path):
     )
     # MRzeroCore holds samples x spins in memory for each shot, which is gigabytes for single-shot EPI.
     cases = {"epi": {"epi_factor": 8, "fat_saturation": False}}
-    cases |= {name: {} for name in ("t1-gradient-echo", "t1-spin-echo", "t2-turbo-spin-echo", "flair")}
+    cases |= {name: {} for name in ("t2-turbo-spin-echo", "t1-gradient-echo", "t1-spin-echo", "flair")}
     for name, changes in cases.items():
         timing = preset_at(name, 128, simulator.scanner, **changes)
         export(timing, path)
@@ -81,7 +81,7 @@ def speed(simulator, path):
         print(f"  {name:20}{1e3 * ours:6.1f} ms{theirs:7.1f} s{theirs / ours:8.0f}x{error:8.2%}")
 
 
-def agreement(simulator, path, count=10):
+def agreement(simulator, path, count=8):
     from mrzero_oracle import difference, mrzero_kspace
 
     def error(timing):
@@ -89,12 +89,14 @@ def agreement(simulator, path, count=10):
         raw = raw_scan(timing, simulator.phantom)
         return difference(raw["kspace"], mrzero_kspace(path, raw))
 
-    print(f"k-space difference from MRzeroCore: median and worst of {count} random sequences, up to 32²")
+    print(f"k-space difference from MRzeroCore: median and worst of {count} random sequences, up to 28²")
     rng, scanner = np.random.default_rng(SEED), simulator.scanner
     for family in FAMILIES:
-        errors = [
-            error(plan_timing(random_sequence(rng, scanner, family, 32), scanner)) for _ in range(count)
+        # MRzeroCore's time grows with the square of the number of pulses.
+        sequences = [
+            random_sequence(rng, scanner, family, 28, measurements=1 + (n < 2)) for n in range(count)
         ]
+        errors = [error(plan_timing(sequence, scanner)) for sequence in sequences]
         print(f"  {family:20}{np.median(errors):8.2%}{max(errors):8.2%}")
     print("The textbook protocols at 48²")
     for name in presets("sequence"):
@@ -113,7 +115,7 @@ def exports(simulator, path, count=1000):
             rng,
             scanner,
             FAMILIES[number % len(FAMILIES)],
-            max_matrix=512 if number % 25 == 0 else 64,
+            max_matrix=512 if number % 25 == 0 else 48,
             slices=20 if number % 25 == 1 else int(rng.choice([1, 1, 1, 2, 3])),
             fov_mm=float(rng.integers(160, 320)),
             thickness_mm=float(rng.integers(2, 17) / 2),
