@@ -136,7 +136,7 @@ def like():
 
 
 def gap(row, rows):
-    """How far a goal falls short of the best known for its request, as a share of that. Unsolved is infinite."""
+    """How far a goal falls short of the best known, as a share of that. Unsolved is infinite."""
     sign = 1 if row["maximise"] else -1
     best = max(
         sign * each["goal"]
@@ -154,7 +154,7 @@ def summary():
     print(f"{sum(row.get('obeys', False) for row in own)} obey in the simulator")
     print(f"Search: median {np.median(seconds):.1f} s, at most {max(seconds):.1f} s")
     print(
-        "Rival, requests, solved, simulations | median gap: rival, ours | our worst gap | better by 0.5%: rival, ours"
+        "Rival, requests, solved, simulations | median gap: its, ours | our worst | wins by 0.5%: its, ours"
     )
     for name in ("witness", "longer", "direct", *search_peers.PEERS):
         if theirs := [row for (_, optimiser), row in rows.items() if optimiser == name]:
@@ -163,8 +163,9 @@ def summary():
             ).T
             simulations = np.median([row["simulations"] for row in theirs])
             print(
-                f"{name:<11}{len(theirs):3}{np.isfinite(rival).sum():4}{simulations:7.0f} |{np.median(rival):7.1%}"
-                f"{np.median(our):7.1%} |{our.max():7.1%} |{(rival < our - 0.005).sum():3}{(our < rival - 0.005).sum():3}"
+                f"{name:<11}{len(theirs):3}{np.isfinite(rival).sum():4}{simulations:7.0f} |"
+                f"{np.median(rival):7.1%}{np.median(our):7.1%} |{our.max():7.1%} |"
+                f"{(rival < our - 0.005).sum():3}{(our < rival - 0.005).sum():3}"
             )
 
 

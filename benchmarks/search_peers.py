@@ -1,7 +1,7 @@
 """Other optimisers, run on the simulator alone.
 
-Each gets all that our search has but its surrogate: the same genes, bounds, repair, fitted TR and scaled clauses,
-and a start among usual sequences of every family.
+Each gets all that our search has but its surrogate: the same genes, bounds, repair, fitted TR and scaled
+clauses, and a start among usual sequences of every family.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ class SpentError(Exception):
 
 
 class Objective:
-    """Simulates vectors from 0 to 1, keeps the best that obeys, and stops its caller when the budget is spent."""
+    """Simulates vectors from 0 to 1, keeps the best that obeys, and raises when the budget is spent."""
 
     def __init__(self, task, seconds, simulations):
         self.task, self.deadline, self.budget = task, time.process_time() + seconds, simulations

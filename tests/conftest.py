@@ -107,6 +107,7 @@ def small_search():
     return {
         "table.rows": 480,
         "network.steps": 250,
+        "network.members": 1,
         "network.width": 48,
         "network.depth": 2,
         "genetic.population": 12,

@@ -1,6 +1,6 @@
 # The search for a sequence. Change a key with --set, such as --set genetic.density_adaption=false.
 genetic:                        # on the surrogate, with a population for each kind of sequence
-  population: 40
+  population: 32
   generations: 25
   offspring_share: 0.6          # of each generation; the rest are survivors
   crossover_probability: 0.6    # of each child

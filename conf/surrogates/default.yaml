@@ -4,10 +4,11 @@ table:
   held_out_share: 0.1    # of the rows; they only score the surrogate
   seed: 0
 network:
-  width: 160
+  members: 3             # perceptrons, whose outputs are averaged
+  width: 128
   depth: 4
-  steps: 6000
+  steps: 4000
   batch_size: 256
   learning_rate: 0.005
-  weight_decay: 0.1
+  weight_decay: 0.2
   seed: 0

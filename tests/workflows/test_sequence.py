@@ -124,8 +124,8 @@ def test_like_is_never_slower_or_worse_than_its_protocol(compiled, surrogate, si
 
 
 def test_the_search_finds_the_ernst_angle_and_repeats_itself(compiled, surrogate, simulator, settings):
-    fixed = "gradient echo,line readout,matrix 64 x 64,te 5 ms,tr 100 ms,duration 3.2 ms,prescans 60,measurements 1"
-    fixed += ",reference lines 0,inversion none,fat saturation off"
+    fixed = "gradient echo,line readout,matrix 64 x 64,te 5 ms,tr 100 ms,duration 3.2 ms,prescans 60"
+    fixed += ",measurements 1,reference lines 0,inversion none,fat saturation off"
     task = compiled("maximise snr_wm\n" + "".join(f"with {line}\n" for line in fixed.split(",")))
     first, again = (solve(task, surrogate, settings, 3).best.timing.sequence for _ in range(2))
     assert first == again

@@ -18,6 +18,7 @@ from mrdesign.formats.sequence_parser import MAX_CHARACTERS, UNITS, load_sequenc
 
 MAX_LINE_CHARACTERS, MAX_NESTING, MAX_CLAUSES = 1000, 50, 100
 
+_Tree = Any  # of lark; the grammar, not the type, says which children are tokens
 _STATEMENTS = ("maximise", "minimise", "obey", "aim for", "with", "like")
 _COMPARISONS: dict[str, Comparison] = {"<": "<", "<=": "<=", "≤": "<=", "=": "=", "==": "="}
 _COMPARISONS |= {">": ">", ">=": ">=", "≥": ">="}
@@ -60,7 +61,7 @@ def _parser() -> Lark:
 class _Term(NamedTuple):
     expression: Expression
     dimension: _Dimension
-    tree: Tree[Any]
+    tree: _Tree
 
 
 class _Reader:
@@ -78,7 +79,7 @@ class _Reader:
         if len(line.partition("#")[0]) > MAX_LINE_CHARACTERS:
             raise self._error(1, f"this line has over {MAX_LINE_CHARACTERS:,} characters. Split it.")
         try:
-            tree: Tree[Any] = _parser().parse(line)
+            tree: _Tree = _parser().parse(line)
         except UnexpectedInput as error:
             raise self._syntax_error(error) from None
         if tree.data == "goal":
@@ -105,7 +106,7 @@ class _Reader:
         example = "'obey acquisition < 2 min and cwc >= 20'"
         return self._error(error.column, f"unexpected '{found}'. Write clauses such as {example}.")
 
-    def _read_goal(self, direction: Token, tree: Tree[Any]) -> None:
+    def _read_goal(self, direction: Token, tree: _Tree) -> None:
         if self.goal is not None:
             raise self._error(
                 direction, f"the goal is already '{self.goal.text}'. Make this one an 'aim for'."
@@ -116,7 +117,7 @@ class _Reader:
         maximise = direction.lower().startswith("max")
         self.goal = Goal(maximise, expression, f"{'maximise' if maximise else 'minimise'} {self._text(tree)}")
 
-    def _read_clause(self, tree: Tree[Any], strict: bool) -> None:
+    def _read_clause(self, tree: _Tree, strict: bool) -> None:
         verb = "obey" if strict else "aim for"
         if len(tree.children) == 1:
             level, name = self._level(tree.children[0])
@@ -133,7 +134,7 @@ class _Reader:
                 Clause(left.expression, comparison, right.expression, strict, text, self.place)
             )
 
-    def _level(self, tree: Tree[Any]) -> tuple[str, str]:
+    def _level(self, tree: _Tree) -> tuple[str, str]:
         words = tree.children if tree.data == "name" else []
         for count in (2, 1):
             level = " ".join(words[:count]).lower()
@@ -161,7 +162,7 @@ class _Reader:
             raise self._error(rest, str(error)) from None
         self.like = Likeness(load_sequence(path), name, self.place)
 
-    def _term(self, tree: Tree[Any], depth: int = 0) -> _Term:
+    def _term(self, tree: _Tree, depth: int = 0) -> _Term:
         if depth > MAX_NESTING:
             raise self._error(tree, f"this arithmetic is more than {MAX_NESTING} operations deep.")
         if tree.data == "quantity":
@@ -245,7 +246,7 @@ class _Reader:
         )
         raise self._error(right.tree, f"{first}, but {second}. To cancel a unit, divide by it: 'tr / 1 s'.")
 
-    def _text(self, tree: Tree[Any]) -> str:
+    def _text(self, tree: _Tree) -> str:
         return " ".join(self.line[tree.meta.start_pos : tree.meta.end_pos].split())
 
     def _error(self, at: int | Token | Tree[Any], message: str) -> InputError:

@@ -18,6 +18,7 @@ class TableSettings(Settings):
 class NetworkSettings(Settings):
     """The surrogate's network, and its training."""
 
+    members: int = Field(ge=1, le=64)
     width: int = Field(ge=1, le=4096)
     depth: int = Field(ge=1, le=16)
     steps: int = Field(ge=1)

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from mrdesign.formats.request import SCORES
 from mrdesign.formats.sequence import FAMILIES
-from mrdesign.report.page import Heading, Picture, Table, Text, write_page
+from mrdesign.report.page import Block, Heading, Picture, Table, Text, write_page
 from mrdesign.sequences.search import table
 from mrdesign.sequences.search.surrogate import PREDICTED, Surrogate
 
@@ -22,7 +22,7 @@ def write_surrogate_report(path: Path, surrogate: Surrogate, held_out: table.Tab
         ]
         for group, own in scores.items()
     ]
-    blocks = [
+    blocks: list[Block] = [
         Text(
             f"Trained on {len(surrogate.table):,} sequences, simulated on the {anatomy}, and scored on "
             f"{len(held_out):,} others. The contrasts gwc, cgc and cwc follow from the predicted SNRs. "

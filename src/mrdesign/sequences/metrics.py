@@ -61,7 +61,7 @@ def measure(timing: Timing, phantom: Phantom, readouts: Readouts, image: Image) 
         "cwc": abs(csf - white),
         "ghosting": 1 - math.exp(-math.sqrt(ghosts) / GHOST_SCALE),
         "sharpness": _sharpness(timing, phantom, weights, centre, readouts.dephasing_s[centre]),
-        "homogeneity": _homogeneity(timing, phantom, readouts.amplitude[WHITE, ..., centre]),
+        "homogeneity": _homogeneity(timing, phantom, readouts.amplitude[WHITE], power[WHITE, 0]),
         "motion_sensitivity": motion_sensitivity(timing, phantom),
         "distortion": _distortion(timing, phantom, energy[FAT] / (energy[FAT] + brain_energy)),
         "acquisition_s": timing.acquisition_s,
@@ -145,11 +145,15 @@ def _sharpness(
     return float(1 / (1 + (widths_mm[0] ** 2 + widths_mm[1] ** 2) / 2 / HALF_SHARPNESS_MM**2))
 
 
-def _homogeneity(timing: Timing, phantom: Phantom, amplitude: NDArray[np.complex64]) -> float:
-    """From the coefficient of variation of white matter's signal. `amplitude` is (B1 nodes, B0 nodes)."""
+def _homogeneity(timing: Timing, phantom: Phantom, amplitude: NDArray[np.complex64], power: Array) -> float:
+    """From the coefficient of variation of white matter's signal. `amplitude` is (B1 nodes, B0 nodes, rows).
+
+    Rows count by their `power` in the image: the centre row alone may be even or uneven by chance.
+    """
+    rms = np.sqrt(np.abs(amplitude) ** 2 @ power)
     probes = phantom.probes["white_matter"]
     nodes = node_positions(timing, phantom, probes.b0_hz, probes.b1)
-    signal: Array = ndimage.map_coordinates(np.abs(amplitude), nodes, np.float64, order=1, mode="nearest")
+    signal: Array = ndimage.map_coordinates(rms, nodes, np.float64, order=1, mode="nearest")
     return float(1 / (1 + (signal.std() / (signal.mean() + _TINY) / HALF_HOMOGENEITY) ** 2))
 
 

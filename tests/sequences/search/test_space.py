@@ -10,6 +10,7 @@ from mrdesign.sequences.search.columns import describe, simulate_columns
 from mrdesign.sequences.search.features import LEARNED, features, from_outputs, to_outputs
 from mrdesign.sequences.search.fitting import Room, fit_tr
 from mrdesign.sequences.search.space import KINDS, VARIABLES, Space, repair, to_genes, variables_of
+from mrdesign.sequences.search.table import Scene
 from mrdesign.sequences.search.textbook import textbook_signals
 from mrdesign.sequences.timing import plan_timing
 
@@ -38,11 +39,11 @@ def test_any_genes_repair_to_a_playable_sequence_with_finite_features(kind):
     for timing in timings:
         assert plan_timing(timing.sequence, SCANNER).sequence == timing.sequence
         assert (timing.sequence.family == "inversion_recovery") == kind.startswith("inverted")
-    assert np.isfinite(features(describe(timings), 3.0)).all()
+    assert np.isfinite(features(describe(timings), Scene(3.0, 30, 20))).all()
 
 
 def test_tr_stretches_to_save_a_pass_unless_it_is_bounded():
-    one_pass_s = 20 * planned("t1-spin-echo").min_tr_s
+    one_pass_s = 20 * planned("t1-spin-echo", slices=20).min_tr_s
     timing = planned("t1-spin-echo", slices=20, tr_s=0.9 * one_pass_s)
     fitted = fit_tr(timing, ANY_ROOM)
     assert (timing.passes, fitted.passes) == (2, 1)

@@ -3,17 +3,20 @@
 import numpy as np
 
 from mrdesign.formats.request import CONTRASTS, SNRS
+from mrdesign.formats.scanner import GAMMA_HZ_PER_T
+from mrdesign.sequences.hardware import FAT_SHIFT_PPM
 from mrdesign.sequences.search.columns import Columns
 from mrdesign.sequences.search.space import Array
+from mrdesign.sequences.search.table import Scene
 from mrdesign.sequences.search.textbook import textbook_signals
 
 # The network's outputs. The three contrasts follow from the SNRs, and the timing model gives the rest.
 LEARNED = (*SNRS, "lesion_contrast", "ghosting", "homogeneity", "distortion", "sharpness")
 # An output is linear in its metric below this value, and logarithmic above.
-_KNEES = np.array([0.03, 0.01, 0.02, 0.01, 0.15, 0.5, 0.03])
+_KNEES = np.array([0.03, 0.01, 0.02, 0.01, 0.4, 2.0, 0.03])
 
 
-def features(columns: Columns, field_t: float) -> Array:
+def features(columns: Columns, scene: Scene) -> Array:
     """The network's inputs, (sequences, features). Slices and thickness act only through the timing."""
     train, factor, shots = columns["echo_train"], columns["epi_factor"], columns["shots"]
     rows, fov_mm, readout_s = columns["rows"], columns["fov_mm"], columns["readout_s"]
@@ -42,10 +45,36 @@ def features(columns: Columns, field_t: float) -> Array:
             8, columns["reference_lines"], out=np.zeros(len(rows)), where=columns["reference_lines"] > 0
         ),
         columns["prescans"] == 0,
+        np.log1p(columns["reference_lines"] / (train * factor)) * (factor > 1),
+        np.tanh(columns["reference_lines"] / factor / 2) * (factor > 1),
         columns["te_s"] / columns["tr_s"],
         np.clip(220 / fov_mm, 1, None),
     ]
-    return np.vstack([np.log(positive), bounded, *textbook_signals(columns, field_t)]).T
+    return np.vstack(
+        [
+            np.log(positive),
+            bounded,
+            *_lesion_on_grid(columns, scene),
+            _shifted_fat(columns, scene),
+            *textbook_signals(columns, scene.field_t),
+        ]
+    ).T
+
+
+def _lesion_on_grid(columns: Columns, scene: Scene) -> list[Array]:
+    """Where the lesion lies between pixel centres, which decides its contrast when pixels are large."""
+    pixel_mm = columns["fov_mm"] / np.array([columns["columns"], columns["rows"]])
+    phase = 2 * np.pi * np.array([[scene.lesion_x_mm], [scene.lesion_y_mm]]) / pixel_mm
+    coarseness = np.tanh((pixel_mm / 5) ** 2)
+    return [coarseness * np.cos(phase), coarseness * np.sin(phase)]
+
+
+def _shifted_fat(columns: Columns, scene: Scene) -> Array:
+    """How far into the brain a slow readout moves the scalp's fat, as bumps at a few depths."""
+    shift_hz = abs(FAT_SHIFT_PPM) * 1e-6 * GAMMA_HZ_PER_T * scene.field_t
+    shift_mm = shift_hz * columns["readout_s"] * columns["fov_mm"] / columns["columns"]
+    bumps = np.exp(-(((shift_mm - np.arange(20, 70, 12)[:, None]) / 9) ** 2))
+    return np.asarray(0.2 * bumps * (1 - 0.8 * columns["fat_saturation"]))
 
 
 def to_outputs(columns: Columns) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrdesign.formats.search import GeneticSettings
-from mrdesign.sequences.search.space import Array, Space
+from mrdesign.sequences.search.space import Array, Indices, Mask, Space
 from mrdesign.sequences.search.task import VIOLATION, ranking
 
 # From (individuals, variables) values to scores like those of `Task.score`.
@@ -35,8 +35,9 @@ def evolve(
     scores = fitness(space.values(genes).reshape(-1, width)).reshape(populations, size, -1)
     births = min(max(round(settings.offspring_share * size), 1), size - 1)
 
-    def select(count: int) -> Array:
-        return rng.integers(size, size=(populations, count, _TOURNAMENT)).min(-1)  # type: ignore[no-any-return]
+    def select(count: int) -> Indices:
+        """The winners of tournaments. Since the best come first, each is the lowest index drawn."""
+        return np.asarray(rng.integers(size, size=(populations, count, _TOURNAMENT)).min(-1))
 
     for generation in range(settings.generations + 1):
         order = ranking(scores)
@@ -99,7 +100,7 @@ def recombine(
 
 
 def mutation(
-    shape: tuple[int, ...], free: Array, probability: float, links: Array, rng: np.random.Generator
+    shape: tuple[int, ...], free: Mask, probability: float, links: Array, rng: np.random.Generator
 ) -> Array:
     """Gaussian steps of every size in a few `free` genes. Each other gene follows one mutated partner.
 
@@ -109,7 +110,7 @@ def mutation(
     chosen = (lots < _MUTATED_GENES / shape[-1]) | (lots == lots.min(-1, keepdims=True))
     chosen &= rng.random((*shape[:2], 1)) < probability
     size = _SMALLEST_STEP * (_LARGEST_STEP / _SMALLEST_STEP) ** rng.random((*shape[:2], 1))
-    steps = chosen * size * rng.standard_normal(shape)
+    steps: Array = chosen * size * rng.standard_normal(shape)
     if not links.any():
         return steps
     population, child = np.nonzero(chosen.any(-1))

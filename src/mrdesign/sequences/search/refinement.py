@@ -7,7 +7,6 @@ few generations, and simulates what it finds best. Near the answer, the correcte
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
@@ -16,13 +15,14 @@ from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences.search.columns import Columns, simulate_columns
 from mrdesign.sequences.search.features import LEARNED, from_outputs, to_outputs
 from mrdesign.sequences.search.genetic import mutation
-from mrdesign.sequences.search.space import Array, Space, to_genes, variables_of
+from mrdesign.sequences.search.space import Array, Indices, Space, to_genes, variables_of
 from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import COST, MALUS, UNPLAYABLE, VIOLATION, Task, merit
 from mrdesign.sequences.timing import Timing
 
 _NEIGHBOURHOOD = 0.03  # of a gene's range
-LENGTH, ROUGH, MARGIN, MUT, CR = 6.0, 0.05, 0.0, 0.3, 0.9
+_CROSSOVER, _MUTATION = 0.9, 0.3  # probabilities: of each gene, and of each trial
+_KERNEL_LENGTH, _ROUGHNESS = 6.0, 0.05  # the length is in spreads of the features
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Correction:
 
     def _kernel(self, points: Array) -> Array:
         # A smooth Matérn part follows trends, and a rough part takes up the steps between whole numbers.
-        distance = cdist(points, self._points) / LENGTH
-        return np.asarray((1 + ROUGH + distance) * np.exp(-distance))
+        distance = cdist(points, self._points) / _KERNEL_LENGTH
+        return np.asarray((1 + _ROUGHNESS + distance) * np.exp(-distance))
 
 
 class Refinement:
@@ -94,14 +94,14 @@ class Refinement:
         near[:] = self._genes_of(timing) + self.rng.normal(0, _NEIGHBOURHOOD, near.shape)
         near.clip(self.low, self.high, out=near)
 
-    def run_round(self, simulations: int, strictness: float) -> None:
+    def run_round(self, simulations: int, strictness: float, margin: float) -> None:
         """Evolve on the corrected surrogate, by `merit`, then simulate the best new sequences."""
         if best := self.best:
             self.genes[-1] = self._genes_of(best.timing)
-        merits = merit(self._predict(self.genes), strictness)
+        merits = merit(self._predict(self.genes, margin), strictness)
         for _ in range(self.settings.generations):
             trials = self._trials(merits.argsort())
-            trial_merits = merit(self._predict(trials), strictness)
+            trial_merits = merit(self._predict(trials, margin), strictness)
             better = trial_merits <= merits
             self.genes[better], merits[better] = trials[better], trial_merits[better]
         self.genes, self.hope = self.genes[merits.argsort()], merits.min()
@@ -128,7 +128,7 @@ class Refinement:
     def _genes_of(self, timing: Timing) -> Array:
         return to_genes(np.array(variables_of(timing.sequence))).clip(self.low, self.high)
 
-    def _trials(self, order: NDArray[np.intp]) -> Array:
+    def _trials(self, order: Indices) -> Array:
         """Each individual steps toward one of the best, and by the difference between two others."""
         genes, rng = self.genes, self.rng
         size, width = genes.shape
@@ -138,12 +138,12 @@ class Refinement:
             rng.permutation(size),
         )
         steps = rng.uniform(0.4, 1, (size, 1)) * (genes[leader] - genes + genes[one] - genes[other])
-        steps *= rng.random(genes.shape) < CR
+        steps *= rng.random(genes.shape) < _CROSSOVER
         # Without mutation, a gene on which all agree could never change again.
-        steps += mutation((1, size, width), self.high > self.low, MUT, np.zeros(0), rng)[0]
+        steps += mutation((1, size, width), self.high > self.low, _MUTATION, np.zeros(0), rng)[0]
         return np.asarray((genes + steps).clip(self.low, self.high))
 
-    def _predict(self, genes: Array) -> Array:
+    def _predict(self, genes: Array, margin: float) -> Array:
         self.evaluations += len(genes)
         timings, playable = self.task.repair(self.space.values(genes))
         scores = np.full((len(genes), 3), UNPLAYABLE)
@@ -152,7 +152,7 @@ class Refinement:
             points, outputs = self.surrogate.points_and_outputs(columns)
             if self._correction:
                 outputs += self._correction(points)
-            scores[playable] = self.task.score(columns | from_outputs(outputs, columns))
+            scores[playable] = self.task.score(columns | from_outputs(outputs, columns), margin)
         return scores
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from mrdesign.core.progress import Progress, no_progress
-from mrdesign.formats.search import GeneticSettings, OptimiserSettings
+from mrdesign.formats.search import GeneticSettings, OptimiserSettings, RefinementSettings
 from mrdesign.sequences.search.columns import variables
 from mrdesign.sequences.search.fitness import SurrogateFitness
 from mrdesign.sequences.search.genetic import Population, evolve
@@ -19,9 +19,10 @@ from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import Task, ranking
 
 _ROWS_PER_INDIVIDUAL = 6
-# A simulation of more pixels than this counts as several, so that large matrices take no longer.
-_PIXELS_PER_SIMULATION = 256 * 256
-HALF = 0.15
+_USUAL_PIXELS = 200 * 200
+_HALF_LIFE = 0.2  # the share of the rounds in which half the kinds are dropped
+_FIRST_REACH = 1.0  # a kind is dropped sooner if it lags by this, which is about the logarithm of a ratio
+_MARGIN = 0.01  # by which predictions must meet a clause at first, so that simulations do too
 # At first a near miss is as good as a hit, which lets a population cross from one hollow to another.
 _FIRST_STRICTNESS, _LAST_STRICTNESS = 2.0, 100.0
 
@@ -58,16 +59,7 @@ def solve(
         if task.protocol and space.holds(np.array(variables_of(task.protocol.sequence))):
             refinements[-1].start_from(task.protocol)
 
-    rounds, running = settings.refinement.rounds, refinements
-    for number in range(rounds):
-        strictness = _FIRST_STRICTNESS * (_LAST_STRICTNESS / _FIRST_STRICTNESS) ** ((number / rounds) ** 2)
-        for refinement in running:
-            pixels = best.values["rows"] * best.values["columns"] if (best := refinement.best) else math.inf
-            share = min(_PIXELS_PER_SIMULATION / pixels, 1)
-            refinement.run_round(max(round(settings.refinement.simulations * share), 1), strictness)
-        left = max(round(len(refinements) * 0.5 ** ((number + 1) / (HALF * rounds))), 1)
-        running = sorted(running, key=lambda each: each.hope)[:left]
-        progress(number + 1, rounds)
+    _race(refinements, settings.refinement, progress)
 
     everyone = [candidate for each in refinements for candidate in each.candidates.values()]
     by_family: dict[str, Candidate] = {}
@@ -75,6 +67,34 @@ def solve(
         by_family.setdefault(candidate.timing.sequence.family, candidate)
     evaluations = fitness.evaluations + sum(each.evaluations for each in refinements)
     return Answer(list(by_family.values()), evaluations, len(everyone))
+
+
+def _race(refinements: list[Refinement], settings: RefinementSettings, progress: Progress) -> None:
+    """Refine every kind at first, and ever fewer as the rounds pass."""
+    running = refinements
+    for number in range(settings.rounds):
+        done = (number + 1) / settings.rounds
+        strictness = _FIRST_STRICTNESS * (_LAST_STRICTNESS / _FIRST_STRICTNESS) ** done**2
+        for refinement in running:
+            best = refinement.best
+            margin = _MARGIN * (0.03**done if best and best.obeys else 1 - done / 2)
+            refinement.run_round(_simulations(refinement, settings), strictness, margin)
+        left = max(round(len(refinements) * 0.5 ** (done / _HALF_LIFE)), 1)
+        running = sorted(running, key=lambda each: each.hope)[:left]
+        within_reach = running[0].hope + _FIRST_REACH * 0.1**done
+        running = [each for each in running if each.hope <= within_reach]
+        progress(number + 1, settings.rounds)
+    # A kind that was dropped may still be offered as an alternative, if it can be brought to obey.
+    for refinement in refinements:
+        if not (refinement.best and refinement.best.obeys):
+            refinement.run_round(_simulations(refinement, settings), _LAST_STRICTNESS, 3 * _MARGIN)
+
+
+def _simulations(refinement: Refinement, settings: RefinementSettings) -> int:
+    """For one round. Large matrices get fewer, so that they take no longer."""
+    best = refinement.best
+    pixels = best.values["rows"] * best.values["columns"] if best else math.inf
+    return max(round(settings.simulations * min(_USUAL_PIXELS / pixels, 1)), 1)
 
 
 def search_surrogate(

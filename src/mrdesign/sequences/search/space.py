@@ -17,6 +17,8 @@ from mrdesign.formats.sequence import LIMITS, Sequence
 from mrdesign.sequences.timing import ImpossibleSequenceError, Timing, nearest_playable
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 # The least and the most that some variables may be.
 Bounds = Mapping[str, tuple[float, float]]
 
@@ -147,9 +149,8 @@ def to_genes(values: Array) -> Array:
     """The genes of (..., variables) values. What is off goes to the middle of its stretch."""
     position = np.log(np.clip(values, _LOW, _HIGH) / _LOW) / _SPAN
     position = np.where(_LOW == _HIGH, 0.5, position)
-    return np.where(
-        (values <= _OFF) & (_OFF_SHARE > 0), _OFF_SHARE / 2, _OFF_SHARE + (1 - _OFF_SHARE) * position
-    )
+    off = (values <= _OFF) & (_OFF_SHARE > 0)
+    return np.asarray(np.where(off, _OFF_SHARE / 2, _OFF_SHARE + (1 - _OFF_SHARE) * position))
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class Space:
     def is_empty(self) -> bool:
         return bool((self.low > self.high).any())
 
-    def holds(self, values: Array) -> NDArray[np.bool_]:
+    def holds(self, values: Array) -> Mask:
         """Which of (..., variables) values lie in the space."""
         return np.asarray(((self.low <= values) & (values <= self.high)).all(-1))
 

@@ -110,7 +110,8 @@ def _simulate_best(cell: Cell, values: Array) -> Row:
 def _goals_of_good(task: Task, columns: Columns) -> Array:
     """The goal values of those sequences that meet every clause, strict or soft."""
     goals: Array = evaluate(task.request.goal.expression, columns)
-    return goals[sum((each.violation(columns) for each in task.constraints), np.zeros(len(goals))) == 0]
+    missed = sum((each.violation(columns) for each in task.constraints), np.zeros(len(goals)))
+    return np.asarray(goals[missed == 0])
 
 
 def _best(task: Task, goals: Array) -> float:

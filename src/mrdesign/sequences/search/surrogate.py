@@ -25,7 +25,7 @@ class Surrogate:
     def __init__(self, network: bytes, density: Density, table: Table) -> None:
         self.network, self.density, self.table = network, density, table
         self.typical_outputs = np.median(to_outputs(table.columns), axis=0)
-        self.feature_scale = features(table.take(slice(2000)).columns, table.field_t).std(0).clip(0.05)
+        self.feature_scale = features(table.take(slice(2000)).columns, table.scene).std(0).clip(0.05)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
@@ -48,7 +48,7 @@ class Surrogate:
 
     def points_and_outputs(self, columns: Columns) -> tuple[Array, Array]:
         """The features, each in units of its spread in the table, and the outputs."""
-        inputs = features(columns, self.table.field_t)
+        inputs = features(columns, self.table.scene)
         outputs = self._session.run(None, {"features": np.ascontiguousarray(inputs, np.float32)})[0]
         return inputs / self.feature_scale, outputs.astype(np.float64)
 

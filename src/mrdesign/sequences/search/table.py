@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +20,27 @@ _WANDERING = np.array([name not in ("slices", "fov_mm", "thickness_mm", "balance
 _ATTEMPTS = 50
 
 
+class Scene(NamedTuple):
+    """What the surrogate's inputs need to know of the scanner and the anatomy."""
+
+    field_t: float
+    lesion_x_mm: float
+    lesion_y_mm: float
+
+
 @dataclass(frozen=True)
 class Table:
     """A row for each single-slice sequence: what `describe` gives, `METRICS`, and "family" as an index."""
 
     columns: Columns
-    field_t: float
+    scene: Scene
 
     def __len__(self) -> int:
         return len(self.columns["family"])
 
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """Some of the rows."""
-        return Table({name: column[rows] for name, column in self.columns.items()}, self.field_t)
+        return Table({name: column[rows] for name, column in self.columns.items()}, self.scene)
 
     def split(self, held_out_share: float) -> tuple["Table", "Table"]:
         """The rows to train on, and those held out."""
@@ -41,19 +49,19 @@ class Table:
 
     def save(self, path: Path) -> None:
         """Write a NumPy `.npz` file with an array for each column."""
-        arrays: dict[str, Any] = self.columns | {"field_t": self.field_t}
+        arrays: dict[str, Any] = self.columns | {"scene": self.scene}
         np.savez(path, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as file:
             columns = dict(file)
-        return cls(columns, float(columns.pop("field_t")))
+        return cls(columns, Scene(*columns.pop("scene").tolist()))
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
-        return cls(columns, parts[0].field_t)
+        return cls(columns, parts[0].scene)
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,8 @@ def simulate_rows(job: TableJob) -> Table:
     timings = list(drawn)
     columns = simulate_columns(job.simulator, timings)
     columns["family"] = np.array([FAMILIES.index(timing.sequence.family) for timing in timings], np.float64)
-    return Table(columns, scanner.field_t)
+    lesion = job.simulator.phantom.probes["lesion"]
+    return Table(columns, Scene(scanner.field_t, lesion.x_mm.mean(), lesion.y_mm.mean()))
 
 
 def draw_sequence(rng: np.random.Generator, scanner: Scanner, family: str) -> Timing:

@@ -20,7 +20,8 @@ from mrdesign.sequences.search.clauses import (
 )
 from mrdesign.sequences.search.columns import Columns, describe
 from mrdesign.sequences.search.fitting import Room, fit_tr
-from mrdesign.sequences.search.space import KINDS, Array, Space, repair
+from mrdesign.sequences.search.space import KINDS, Array, Indices, Mask, Space, repair
+from mrdesign.sequences.search.surrogate import PREDICTED
 from mrdesign.sequences.search.table import Table
 from mrdesign.sequences.simulator import Simulator
 from mrdesign.sequences.timing import Timing, nearest_playable
@@ -45,8 +46,16 @@ class Constraint:
     clause: Clause
     scale: float
 
-    def violation(self, values: Mapping[str, Any]) -> Array:
-        """0 where the clause holds, and otherwise by how much it is missed."""
+    @cached_property
+    def is_predicted(self) -> bool:
+        """Whether the clause rests on the surrogate until a sequence is simulated."""
+        return not (names_in(self.clause.left) | names_in(self.clause.right)).isdisjoint(PREDICTED)
+
+    def violation(self, values: Mapping[str, Any], margin: float = 0.0) -> Array:
+        """0 where the clause holds, and otherwise by how much it is missed.
+
+        An inequality on predicted metrics must hold with `margin` to spare, as about a share of its value.
+        """
         clause = self.clause
         left, right = evaluate(clause.left, values), evaluate(clause.right, values)
         with np.errstate(invalid="ignore"):
@@ -54,6 +63,9 @@ class Constraint:
             if clause.comparison == "=":
                 exact = clause.left in COUNTS or clause.right in COUNTS
                 met = np.abs(left - right) <= (0 if exact else EQUAL_WITHIN) * np.abs(right)
+            elif margin and self.is_predicted:
+                excess = margin + (excess if "<" in clause.comparison else -excess)
+                met = excess <= 0
             else:
                 met = _COMPARE[clause.comparison](left, right)
         return np.where(met, 0, np.fmin(np.abs(excess) + 1e-9, _UNDEFINED))
@@ -109,7 +121,7 @@ class Task:
             self, constraints=tuple(each for each in self.constraints if each.clause.text in texts)
         )
 
-    def repair(self, values: Array) -> tuple[list[Timing], Array]:
+    def repair(self, values: Array) -> tuple[list[Timing], Mask]:
         """The nearest playable sequences to (sequences, variables) values, and which have one."""
         timings = [repair(row, self.simulator.scanner) for row in values.tolist()]
         return [fit_tr(timing, self.room) for timing in timings if timing], np.array(
@@ -127,7 +139,7 @@ class Task:
                 columns[name] = np.fromiter(map(exact, timings), np.float64)
         return columns
 
-    def score(self, values: Columns) -> Array:
+    def score(self, values: Columns, margin: float = 0.0) -> Array:
         """(sequences, 3), as `VIOLATION`, `COST` and `MALUS`. Lower is better in each."""
         goal = self.request.goal
         cost = np.arcsinh(
@@ -137,7 +149,7 @@ class Task:
         scores[COST] = np.where(np.isfinite(cost), cost, _UNDEFINED)
         scores[COST] += _SHORTER_BREAKS_TIES * np.log(values["acquisition_s"])
         for constraint in self.constraints:
-            violation = constraint.violation(values)
+            violation = constraint.violation(values, margin)
             if constraint.clause.strict:
                 scores[VIOLATION] += violation
             else:
@@ -174,11 +186,13 @@ class Task:
 def compile_request(request: Request, simulator: Simulator, table: Table) -> Task:
     """The task that `request` states. `table` gives levels their numbers, and clauses their scales."""
     clauses = list(stated_clauses(request, table))
-    usual = {field.name: field.default for field in fields(Sequence)}
+    usual: dict[str, Any] = {
+        field.name: field.default for field in fields(Sequence) if field.name in GEOMETRY
+    }
     protocol = None
     if request.like:
         usual = {name: getattr(request.like.protocol, name) for name in usual}
-        changes: dict[str, Any] = settled_geometry(request.goal.expression, clauses, usual)  # type: ignore[arg-type]
+        changes: dict[str, Any] = settled_geometry(request.goal.expression, clauses, usual)
         changes |= {name: request.fixed[name] for name in ("rows", "columns") if name in request.fixed}
         changes |= {name: math.ceil(changes[name]) for name in changes.keys() & COUNTS}
         protocol = nearest_playable(replace(request.like.protocol, **changes), simulator.scanner)
@@ -189,8 +203,7 @@ def compile_request(request: Request, simulator: Simulator, table: Table) -> Tas
         return float(f"{min((size for size in sizes if 0 < size < 1e30), default=1):.3g}")
 
     constraints = tuple(Constraint(clause, scale(clause.left, clause.right) / 2) for clause in clauses)
-    geometry: dict[str, Any] = {name: usual[name] for name in GEOMETRY}
-    return Task(request, simulator, scale(request.goal.expression) / 10, constraints, geometry, protocol)
+    return Task(request, simulator, scale(request.goal.expression) / 10, constraints, usual, protocol)
 
 
 def merit(scores: Array, strictness: float) -> Array:
@@ -198,6 +211,6 @@ def merit(scores: Array, strictness: float) -> Array:
     return np.asarray(strictness * scores[..., VIOLATION] + scores[..., COST] + scores[..., MALUS])
 
 
-def ranking(scores: Array) -> Array:
+def ranking(scores: Array) -> Indices:
     """The order of (..., sequences, 3) scores, best first."""
-    return np.lexsort((scores[..., COST] + scores[..., MALUS], scores[..., VIOLATION]), axis=-1)  # type: ignore[no-any-return]
+    return np.lexsort((scores[..., COST] + scores[..., MALUS], scores[..., VIOLATION]), axis=-1)

@@ -41,14 +41,16 @@ def textbook_signals(columns: Columns, field_t: float) -> list[Array]:
     # Where a shot reads several rows, neighbours come from different shots, and the image is their mean.
     mean = weight * steady + transient * (1 - per_measurement) / (1 - kept) / shots
     signal = np.where(train * factor > 1, mean, centre)
-    between_shots = (transient * (1 - _power(kept, shots - 1)))[:4]
+    first_shot = weight * excess * _power(kept, columns["prescans"])
+    spread = transient * (1 - _power(kept, shots - 1))
+    between_shots = spread[:4]
     between_echoes = (signal * -np.expm1(-columns["echo_spacing_s"] * rate))[:4] * (train > 1)
 
     def size(of_tissues: Array) -> Array:
         return np.asarray(np.sqrt(_SHARE_OF_IMAGE @ of_tissues[:4] ** 2)[None] + 1e-7)
 
     image = np.hypot(size(signal), size(between_shots) / 3)
-    white = np.abs(centre[_WHITE_AT_EACH_B1])
+    white = np.hypot(signal, spread / 4 * (train * factor > 1))[_WHITE_AT_EACH_B1]
     unevenness = white.std(0, keepdims=True) / (white.mean(0) + 1e-12)
     magnitude = np.abs(signal[:4])
     return [
@@ -59,6 +61,7 @@ def textbook_signals(columns: Columns, field_t: float) -> list[Array]:
         np.arcsinh(np.abs(between_shots) / image / 0.1),
         np.arcsinh(np.vstack([size(between_shots), size(between_echoes)]) / image / 0.05),
         np.arcsinh(size(between_shots * (1 - kept[:4])) / image / 0.05),
+        np.arcsinh(size(first_shot * (1 - kept)) / image / 0.1) * (unused > columns["prescans"]),
         kept[:3],
         np.tanh(centre[1:3] / image),
         np.log(image + 1e-4),

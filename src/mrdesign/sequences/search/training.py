@@ -23,9 +23,12 @@ from mrdesign.sequences.search.soap import Soap
 from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.table import Table
 
+Rows = tuple[Tensor, Tensor, Tensor]  # inputs, targets, and the weight of each target's error
+
 _CURVE_POINTS = 40
 _WARM_UP_SHARE = 0.02
-_HUBER_KNEE = 0.1  # in standard deviations of an output
+_HUBER_KNEE = 0.3  # in standard deviations of an output
+_HARDEST, _EMPHASIS = ("ghosting", "homogeneity"), 1.5
 
 
 @dataclass(frozen=True)
@@ -64,44 +67,52 @@ def train_surrogate(
 
 
 class SurrogateModule(LightningModule):
-    """A perceptron from `features` to `to_outputs`, with the scaling of both inside it."""
+    """The mean of a few perceptrons from `features` to `to_outputs`, with the scaling of both inside."""
 
     def __init__(
         self, job: SurrogateJob, progress: Progress, on_score: Callable[[int, float], None] | None
     ) -> None:
         super().__init__()
         self.settings, self.progress, self.on_score = job.network, progress, on_score
-        self.inputs, self.targets = _tensors(job.table)
+        self.inputs, self.targets, self.weights = _tensors(job.table)
         self.held_out = _tensors(job.held_out)
         self.input_mean, self.input_scale = self.inputs.mean(0), self.inputs.std(0).clamp(min=0.05)
         self.output_mean, self.output_scale = self.targets.mean(0), self.targets.std(0).clamp(min=0.05)
         sizes = self.inputs.shape[1], self.targets.shape[1], job.network.width, job.network.depth
-        self.layers = perceptron(*sizes, seeded(job.network.seed, "weights"))
+        self.members = torch.nn.ModuleList(
+            perceptron(*sizes, seeded(job.network.seed, "weights", member))
+            for member in range(job.network.members)
+        )
         self.curves: dict[str, tuple[list[int], list[float]]] = {"loss": ([], []), "held_out_loss": ([], [])}
 
     def forward(self, features: Tensor) -> Tensor:
-        outputs: Tensor = self.layers((features - self.input_mean) / self.input_scale)
-        return outputs * self.output_scale + self.output_mean
+        return self.opinions(features).mean(0)
 
-    def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
+    def opinions(self, features: Tensor) -> Tensor:
+        """Each member's outputs, (members, sequences, outputs)."""
+        scaled = (features - self.input_mean) / self.input_scale
+        return torch.stack([member(scaled) for member in self.members]) * self.output_scale + self.output_mean
+
+    def loss(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         """Huber's loss, so that a few wild sequences do not cost accuracy on all the others."""
-        errors = (self(inputs) - targets) / self.output_scale
+        errors = (outputs - targets) / self.output_scale * weights
         return torch.nn.functional.smooth_l1_loss(errors, torch.zeros_like(errors), beta=_HUBER_KNEE)
 
-    def train_dataloader(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def train_dataloader(self) -> Iterator[Rows]:
         size = min(self.settings.batch_size, len(self.inputs))
         for epoch in itertools.count():
             order = torch.randperm(len(self.inputs), generator=seeded(self.settings.seed, epoch))
             for rows in order[: len(order) // size * size].view(-1, size):
-                yield self.inputs[rows], self.targets[rows]
+                yield self.inputs[rows], self.targets[rows], self.weights[rows]
 
-    def training_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> Tensor:
-        loss = self.loss(*batch)
+    def training_step(self, batch: Rows, batch_index: int) -> Tensor:
+        # Each member is held to the targets alone, so that their errors differ and partly cancel.
+        loss = self.loss(self.opinions(batch[0]), *batch[1:])
         if not loss.isfinite():
             raise InputError(f"The surrogate's loss became {loss.item()}. Lower network.learning_rate.")
         return loss
 
-    def on_train_batch_end(self, outputs: object, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
+    def on_train_batch_end(self, outputs: object, batch: Rows, batch_index: int) -> None:
         done, steps = self.global_step, self.settings.steps
         self.progress(done, steps)
         if done % max(steps // _CURVE_POINTS, 1) and done < steps:
@@ -109,7 +120,7 @@ class SurrogateModule(LightningModule):
         with torch.no_grad():
             for name, rows in (("loss", batch), ("held_out_loss", self.held_out)):
                 self.curves[name][0].append(done)
-                self.curves[name][1].append(self.loss(*rows).item())
+                self.curves[name][1].append(self.loss(self(rows[0]), *rows[1:]).item())
         if self.on_score:
             self.on_score(done, self.curves["held_out_loss"][1][-1])
 
@@ -124,6 +135,17 @@ class SurrogateModule(LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
 
-def _tensors(table: Table) -> tuple[Tensor, Tensor]:
-    inputs, targets = features(table.columns, table.field_t), to_outputs(table.columns)
-    return torch.from_numpy(inputs.astype(np.float32, "C")), torch.from_numpy(targets.astype(np.float32))
+def _tensors(table: Table) -> Rows:
+    inputs, targets, noise = (
+        features(table.columns, table.scene),
+        to_outputs(table.columns),
+        table.columns["noise"],
+    )
+    weights = np.ones_like(targets)
+    # The same error of signal is a larger error of SNR where there is little noise.
+    weights[:, :4] = np.clip(1.3 * (np.median(noise) / noise) ** 0.3, 0.9, 3)[:, None]
+    weights[:, np.isin(LEARNED, _HARDEST)] = _EMPHASIS
+    first, second, third = (
+        torch.from_numpy(part.astype(np.float32, "C")) for part in (inputs, targets, weights)
+    )
+    return first, second, third
