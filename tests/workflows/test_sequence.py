@@ -19,7 +19,7 @@ from mrdesign.sequences.search.columns import describe, variables
 from mrdesign.sequences.search.fitness import SurrogateFitness
 from mrdesign.sequences.search.solver import solve
 from mrdesign.sequences.search.table import TableJob, simulate_rows
-from mrdesign.sequences.search.task import MALUS, VIOLATION, compile_request
+from mrdesign.sequences.search.task import COST, MALUS, VIOLATION, compile_request
 from mrdesign.sequences.timing import nearest_playable
 from mrdesign.workflows import study_sequences
 from mrdesign.workflows import surrogate as building
@@ -133,7 +133,7 @@ def test_the_search_finds_the_ernst_angle_and_repeats_itself(compiled, surrogate
 
 
 def test_levels_are_fixed_for_scores_and_quantiles_for_the_rest(compiled, surrogate):
-    task = compiled("minimise te\naim for very high sharpness and low snr_gm and medium ghosting")
+    task = compiled("minimise acquisition\naim for very high sharpness and low snr_gm and medium ghosting")
     sharp, dim, *medium = (constraint.clause for constraint in task.constraints)
     assert (sharp.comparison, sharp.right) == (">=", 0.9)
     assert (surrogate.table.columns["snr_gm"] <= dim.right).mean() == pytest.approx(0.3, abs=0.01)
@@ -147,6 +147,12 @@ def test_only_missed_clauses_cost_anything(compiled):
     assert list(scores[:, VIOLATION] > 0) == [True, True, True, False, False]
     assert scores[0, MALUS] > scores[1, MALUS] > 0
     assert not scores[2:, MALUS].any()
+
+
+def test_scan_time_has_a_default_aim_only_if_the_request_is_silent_on_it(compiled):
+    silent, stated = (compiled(f"maximise gwc\n{line}") for line in ("", "obey acquisition < 90 min"))
+    assert [(each.clause.right, each.clause.strict) for each in silent.constraints] == [(1200, False)]
+    assert [each.clause.right for each in stated.constraints] == [5400]
 
 
 def test_bounds_on_geometry_move_it_no_further_than_they_must(compiled):
@@ -168,7 +174,8 @@ def test_density_adaption_never_rewards_and_bites_only_far_from_the_table(
     )
     near, far = (adapted(values) - plain(values) for values in (rows, strange))
     assert min(near.min(), far.min()) >= 0
-    assert far.mean() > 5 * near.mean()
+    assert far[:, COST].max() > 0.3
+    assert np.median(near[:, COST]) < 0.05
 
 
 def test_the_table_covers_every_family_whatever_its_jobs(surrogate, simulator):

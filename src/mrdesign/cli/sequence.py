@@ -48,6 +48,8 @@ def command(
     for clause in designed.clauses:
         reached = f": {clause.reached}" if clause.reached else ""
         print(f"  {'met   ' if clause.met else 'MISSED'}  {clause.text}{reached}")
+    for caution in designed.cautions:
+        print(f"Caution: {caution}")
     folder = designed.folder
     print(
         f"See {folder / 'report.html'}. The scanner's file is {folder / 'sequence.seq'}, for research only."

@@ -9,7 +9,7 @@ from mrdesign.report.simulation import show_image
 from mrdesign.sequences.search.refinement import Candidate
 from mrdesign.sequences.search.solver import Answer
 from mrdesign.sequences.search.task import Task
-from mrdesign.sequences.search.verdicts import show, unit_of, verdicts
+from mrdesign.sequences.search.verdicts import cautions, show, unit_of, verdicts
 from mrdesign.sequences.timing import Timing
 
 
@@ -22,8 +22,7 @@ def request_blocks(task: Task, answer: Answer) -> list[Block]:
         Listing(task.request.text.strip()),
         Text(f"{task.request.goal.text}: {goal_value(task, best)}. Every value here is simulated."),
     ]
-    if missed := [verdict.text for verdict in clauses if not verdict.met]:
-        blocks.append(Caution(f"Missed: {'; '.join(missed)}. To insist on it, write 'obey'."))
+    blocks += map(Caution, cautions(task, best.values))
     if clauses:
         rows = [
             (each.text, "✓ met" if each.met else "✗ missed", each.reached, each.needed) for each in clauses

@@ -19,7 +19,7 @@ from mrdesign.report.request import goal_value, request_blocks
 from mrdesign.sequences.search.solver import Answer, solve
 from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import Task, compile_request
-from mrdesign.sequences.search.verdicts import Verdict, conflicting, verdicts
+from mrdesign.sequences.search.verdicts import Verdict, cautions, conflicting, verdicts
 from mrdesign.workflows.simulate import RESULT_FILES, write_simulation
 from mrdesign.workflows.surrogate import (
     cached_surrogate,
@@ -41,6 +41,7 @@ class Designed:
     metrics: dict[str, float]
     goal: str  # such as "maximise snr_csf: 212.4"
     clauses: list[Verdict]
+    cautions: list[str]
 
 
 def sequence(
@@ -102,7 +103,14 @@ def sequence(
         run.log_metrics(simulation.metrics | {"goal": goal, "predicted": best.predicted})
         run.set_tag("family", best.timing.sequence.family)
     summary = f"{request.goal.text}: {goal_value(task, best)}"
-    return Designed(out, best.timing.sequence, simulation.metrics, summary, verdicts(task, best.values))
+    return Designed(
+        out,
+        best.timing.sequence,
+        simulation.metrics,
+        summary,
+        verdicts(task, best.values),
+        cautions(task, best.values),
+    )
 
 
 def _write_alternatives(folder: Path, task: Task, answer: Answer) -> None:

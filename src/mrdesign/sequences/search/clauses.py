@@ -12,6 +12,7 @@ from mrdesign.formats.sequence import LINES, Sequence, format_value
 from mrdesign.sequences.search.space import ECHOES, READOUTS, VARIABLES, Bounds
 from mrdesign.sequences.search.table import Table
 
+USUAL_LONGEST_MIN = 20
 COUNTS = {name for name, line in LINES.items() if line.kind == "count"}
 _STEPS = {name: variable.step for name, variable in VARIABLES.items()} | {"acquisition_s": 1e-5}
 _AT_LEAST = ("snr_gm", "snr_wm", "sharpness", "homogeneity")
@@ -24,6 +25,14 @@ def stated_clauses(request: Request, table: Table) -> Iterator[Clause]:
         yield from _fixed(field, value, request.places[field])
     for clause in request.clauses:
         yield from _level(clause, table) if isinstance(clause, Level) else [clause]
+
+
+def default_clauses(request: Request, stated: Iterable[Clause]) -> Iterator[Clause]:
+    """An aim for the scan time, if the request is silent on it: more averaging would always raise SNR."""
+    sides = [side for clause in stated for side in (clause.left, clause.right)]
+    if all("acquisition_s" not in names_in(side) for side in (request.goal.expression, *sides)):
+        text = f"aim for acquisition <= {USUAL_LONGEST_MIN} min (by default)"
+        yield Clause("acquisition_s", "<=", 60.0 * USUAL_LONGEST_MIN, False, text, request.source)
 
 
 def _fixed(field: str, value: Any, place: str) -> Iterator[Clause]:

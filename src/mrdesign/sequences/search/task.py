@@ -14,6 +14,7 @@ from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences.search.clauses import (
     COUNTS,
     bounds_of,
+    default_clauses,
     like_clauses,
     settled_geometry,
     stated_clauses,
@@ -186,6 +187,7 @@ class Task:
 def compile_request(request: Request, simulator: Simulator, table: Table) -> Task:
     """The task that `request` states. `table` gives levels their numbers, and clauses their scales."""
     clauses = list(stated_clauses(request, table))
+    clauses += list(default_clauses(request, clauses))
     usual: dict[str, Any] = {
         field.name: field.default for field in fields(Sequence) if field.name in GEOMETRY
     }

@@ -22,6 +22,7 @@ _SWITCHES = (
     "saturation",
 )  # last words of clauses that hold no number
 _PROBE_GENERATIONS = 25
+_COARSE_PIXEL_MM = 4.0
 
 
 class Verdict(NamedTuple):
@@ -49,6 +50,21 @@ def verdicts(task: Task, values: dict[str, float]) -> list[Verdict]:
         met = not any(each.violation(values) for each in constraints)
         found.append(Verdict(text, clause.place, clause.strict, met, reached, needed))
     return found
+
+
+def cautions(task: Task, values: dict[str, float]) -> list[str]:
+    """What a reader must know of an answer: the aims that it misses, and pixels that nothing held small."""
+    missed = "; ".join(verdict.text for verdict in verdicts(task, values) if not verdict.met)
+    notes = [f"Missed: {missed}. To insist on it, write 'obey'."] if missed else []
+    matrix = {name: values[name] for name in ("rows", "columns") if name not in task.names}
+    if (
+        "sharpness" not in task.names
+        and matrix
+        and values["fov_mm"] / min(matrix.values()) > _COARSE_PIXEL_MM
+    ):
+        pixel_mm = values["fov_mm"] / min(matrix.values())
+        notes.append(f"A pixel is {pixel_mm:.1f} mm across. Limit it, as with 'obey sharpness >= 0.8'.")
+    return notes
 
 
 def unit_of(expression: Expression) -> str:
