@@ -100,7 +100,7 @@ def main():
     parts = {part.__name__: part for part in (limit, scanner, cluster)}
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, nargs="*", default=[10, 15, 20.8], help="scan time budgets")
+    parser.add_argument("--seconds", type=float, nargs="*", default=[9], help="scan time budgets")
     parser.add_argument("--no-baseline", action="store_true")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
