@@ -59,7 +59,7 @@ def test_recipe_paper_is_section_4_1():
     "text",
     [
         "\ufeffextends: mt\r\nnoise:\r\n  signal: 0.02\r\n  kind: rician\r\n",
-        "Extends: MT\nNOISE:\n  Signal: 2e-2\n  Kind: Rician\n",
+        "Extends:\u00a0MT\nNOISE:\n  Signal: 2e-2\n  Kind: Rician\n",
         "# my scan\n\n---\nextends: mt\n\n\nnoise:\n    signal: 0,02\n    kind: 'rician'  \n",
     ],
 )

@@ -25,6 +25,7 @@ def parse_yaml(text: str, source: str) -> tuple[Any, Places]:
     Keys become lower case. Scalars stay text, for pydantic to convert by the type of their field: YAML's own
     guesses would read `010` as eight and `1:30` as ninety.
     """
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         depth = 0
         for event in yaml.parse(text, yaml.SafeLoader):
