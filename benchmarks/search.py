@@ -29,7 +29,7 @@ from mrdesign.sequences.timing import plan_timing
 from mrdesign.workflows import surrogate as workflow
 
 RUNS = Path("results/search-benchmark.jsonl")
-NUMBERS = range(50)  # the search was tuned on numbers from 1000 up
+NUMBERS = range(100, 150)  # the search was tuned on others
 DIRECT_SIMULATIONS = 20_000
 OVERHEAD_S = 4.0  # what a warm command spends outside the search: imports, files and MLflow
 

@@ -100,8 +100,8 @@ def direct(objective, rng):
         differential_evolution(
             objective,
             bounds,
-            "randtobest1bin",
-            10**6,
+            strategy="randtobest1bin",
+            maxiter=10**6,
             init=starts,
             tol=0,
             atol=1e-3,

@@ -33,7 +33,7 @@ def write_study_report(path: Path, plan: SequencePlan, runs: pd.DataFrame) -> No
             "As in the paper, it is predicted, and counts only individuals that meet every clause."
         ),
         Heading("Predicted and simulated"),
-        Text("Each run's final best is simulated. It obeys if it then meets every strict clause."),
+        Text("Each run's final best is simulated, and obeys if it meets every strict clause. Medians."),
         *(
             outcomes(full_final, by)
             for by in (["request"], ["density", "correlation"], ["population", "mutation", "correlation"])
@@ -60,22 +60,30 @@ def write_study_report(path: Path, plan: SequencePlan, runs: pd.DataFrame) -> No
 
 
 def with_ratios(runs: pd.DataFrame) -> pd.DataFrame:
-    """`runs` with each goal also as its relative optimality."""
+    """`runs` with each goal also as its relative optimality, and the relative error of its prediction."""
     power = np.where(runs["maximise"], 1.0, -1.0)
     names = ("mean", "best", "predicted", "simulated")
-    return runs.assign(**{name: (runs[f"{name}_goal"] / runs["best_in_table"]) ** power for name in names})
+    ratios = {name: (runs[f"{name}_goal"] / runs["best_in_table"]) ** power for name in names}
+    return runs.assign(**ratios, goal_error=(runs["predicted_goal"] / runs["simulated_goal"] - 1).abs())
 
 
 def outcomes(final: pd.DataFrame, by: list[str]) -> Table:
     """What became of the runs' final bests in the simulator, for each group."""
-    header = ("Runs", "Predicted", "Simulated", "Error of the goal", "Obeys", "Commonest family")
+    header = (
+        "Runs",
+        "Predicted",
+        "Simulated",
+        "Error of the goal: median, 90th percentile",
+        "Obeys",
+        "Commonest family",
+    )
     rows = [
         [
             *map(_label, key),
             len(group),
             f"{group['predicted'].median():.2f}",
             f"{group['simulated'].median():.2f}",
-            f"{(group['predicted_goal'] / group['simulated_goal'] - 1).abs().mean():.1%}",
+            "{:.1%}, {:.0%}".format(*group["goal_error"].quantile([0.5, 0.9])),
             f"{(group['simulated_violation'] == 0).mean():.0%}",
             _commonest(group["family"]),
         ]

@@ -20,7 +20,8 @@ from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import COST, MALUS, UNPLAYABLE, VIOLATION, Task, merit
 from mrdesign.sequences.timing import Timing
 
-_NEIGHBOURHOOD = 0.03  # of a gene's range
+_NEIGHBOURHOOD, _WIDE_NEIGHBOURHOOD = 0.03, 0.12  # of a gene's range
+_PATIENCE, _GAIN = 4, 0.003  # after these many rounds that gain less, half the population is scattered
 _CROSSOVER, _MUTATION = 0.9, 0.3  # probabilities: of each gene, and of each trial
 _KERNEL_LENGTH, _ROUGHNESS = 6.0, 0.05  # the length is in spreads of the features
 
@@ -78,7 +79,7 @@ class Refinement:
         self.low, self.high = space.gene_bounds()
         self.genes = genes.clip(self.low, self.high)
         self.candidates: dict[Sequence, Candidate] = {}
-        self.evaluations = 0
+        self.evaluations = self._idle_rounds = 0
         self.hope = UNPLAYABLE  # the best merit that the corrected surrogate promises
         self._points, self._errors = np.empty((0, len(surrogate.feature_scale))), np.empty((0, len(LEARNED)))
         self._correction: Correction | None = None
@@ -90,13 +91,19 @@ class Refinement:
     def start_from(self, timing: Timing) -> None:
         """Make `timing` a candidate, and move half the population to its neighbourhood."""
         self.simulate([timing])
+        self._scatter(timing, _NEIGHBOURHOOD)
+
+    def _scatter(self, timing: Timing, spread: float) -> None:
         near = self.genes[1::2]
-        near[:] = self._genes_of(timing) + self.rng.normal(0, _NEIGHBOURHOOD, near.shape)
+        near[:] = self._genes_of(timing) + self.rng.normal(0, spread, near.shape)
         near.clip(self.low, self.high, out=near)
 
     def run_round(self, simulations: int, strictness: float, margin: float) -> None:
         """Evolve on the corrected surrogate, by `merit`, then simulate the best new sequences."""
         if best := self.best:
+            if self._idle_rounds >= _PATIENCE:
+                self._scatter(best.timing, _WIDE_NEIGHBOURHOOD)
+                self._idle_rounds = 0
             self.genes[-1] = self._genes_of(best.timing)
         merits = merit(self._predict(self.genes, margin), strictness)
         for _ in range(self.settings.generations):
@@ -109,6 +116,8 @@ class Refinement:
         self.simulate(
             [timing for sequence, timing in timings.items() if sequence not in self.candidates][:simulations]
         )
+        if best and self.best and merit(best.score - self.best.score, strictness) < _GAIN:
+            self._idle_rounds += 1
 
     def simulate(self, timings: list[Timing]) -> None:
         """Add these sequences to the candidates, and learn the surrogate's errors on them."""

@@ -78,10 +78,13 @@ def _race(refinements: list[Refinement], settings: RefinementSettings, progress:
         for refinement in running:
             best = refinement.best
             margin = _MARGIN * (0.03**done if best and best.obeys else 1 - done / 2)
-            refinement.run_round(_simulations(refinement, settings), strictness, margin)
+            # A kind that has yet to obey is pressed to, so that it cannot lead on promises to the end.
+            pressure = 1 if best and best.obeys else 1.25 ** min(number, 20)
+            refinement.run_round(_simulations(refinement, settings), pressure * strictness, margin)
         left = max(round(len(refinements) * 0.5 ** (done / _HALF_LIFE)), 1)
-        running = sorted(running, key=lambda each: each.hope)[:left]
-        within_reach = running[0].hope + _FIRST_REACH * 0.1**done
+        # Kinds that were dropped come back if the leaders' hopes fade.
+        running = sorted(refinements, key=lambda each: each.hope)[: max(left, 2 if done < 0.8 else 1)]
+        within_reach = running[0].hope + _FIRST_REACH * 0.2**done
         running = [each for each in running if each.hope <= within_reach]
         progress(number + 1, settings.rounds)
     # A kind that was dropped may still be offered as an alternative, if it can be brought to obey.

@@ -36,7 +36,7 @@ MALUS_STEP, MALUS_WEIGHT = 0.05, 10.0
 EQUAL_WITHIN = 0.01  # the scanner's rasters move times a little; counts must be exact
 UNPLAYABLE = 1e6
 _UNDEFINED = 30.0
-_SCORE_SCALE = 0.03
+_SCORE_SCALES = (0.001, 0.03)
 _SHORTER_BREAKS_TIES = 1e-4
 
 
@@ -74,7 +74,8 @@ class Constraint:
     def _stretch(self, value: Array) -> Array:
         """Nearly a logarithm. For a score, that of its odds, since both of its ends are hard to near."""
         if self.clause.left in SCORES or self.clause.right in SCORES:
-            return np.asarray(np.arcsinh(value / _SCORE_SCALE) - np.arcsinh((1 - value) / _SCORE_SCALE))
+            scale = np.clip(self.scale, *_SCORE_SCALES)
+            return np.asarray(np.arcsinh(value / scale) - np.arcsinh((1 - value) / _SCORE_SCALES[1]))
         return np.asarray(np.arcsinh(value / self.scale))
 
 
