@@ -1,8 +1,8 @@
 """The image simulator: its speed, its agreement with MRzeroCore, and its Pulseq files.
 
-    OMP_NUM_THREADS=1 python benchmarks/simulator.py [sizes] [speed] [agreement] [export]
+    OMP_NUM_THREADS=1 python benchmarks/simulator.py [sizes] [speed] [agreement] [balanced] [export]
 
-With no word, it runs all four.
+With no word, it runs them all.
 """
 
 import os
@@ -81,7 +81,7 @@ def speed(simulator, path):
         print(f"  {name:20}{1e3 * ours:6.1f} ms{theirs:7.1f} s{theirs / ours:8.0f}x{error:8.2%}")
 
 
-def agreement(simulator, path, count=8):
+def agreement(simulator, path, count=8, families=FAMILIES, seed=SEED):
     from mrzero_oracle import difference, mrzero_kspace
 
     def error(timing):
@@ -90,17 +90,19 @@ def agreement(simulator, path, count=8):
         return difference(raw["kspace"], mrzero_kspace(path, raw))
 
     print(f"k-space difference from MRzeroCore: median and worst of {count} random sequences, up to 28²")
-    rng, scanner = np.random.default_rng(SEED), simulator.scanner
-    for family in FAMILIES:
+    rng, scanner = np.random.default_rng(seed), simulator.scanner
+    for family in families:
         # MRzeroCore's time grows with the square of the number of pulses.
         sequences = [
             random_sequence(rng, scanner, family, 28, measurements=1 + (n < 2)) for n in range(count)
         ]
         errors = [error(plan_timing(sequence, scanner)) for sequence in sequences]
         print(f"  {family:20}{np.median(errors):8.2%}{max(errors):8.2%}")
-    print("The textbook protocols at 48²")
-    for name in presets("sequence"):
-        print(f"  {name:20}{error(preset_at(name, 48, scanner)):8.2%}")
+
+
+def balanced(simulator, path):
+    """The hardest family again, on sequences that its approximations were not chosen on."""
+    agreement(simulator, path, families=["balanced"], seed=SEED + 1)
 
 
 def exports(simulator, path, count=1000):
@@ -130,7 +132,7 @@ def exports(simulator, path, count=1000):
     print(f"{count - failures} of {count} random sequences, of up to {largest} rows, read back as stated")
 
 
-PARTS = {"sizes": sizes, "speed": speed, "agreement": agreement, "export": exports}
+PARTS = {"sizes": sizes, "speed": speed, "agreement": agreement, "balanced": balanced, "export": exports}
 
 if __name__ == "__main__":
     # MRzeroCore's compiled part chatters on standard output.

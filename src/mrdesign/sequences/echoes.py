@@ -88,9 +88,8 @@ def shot_states(timing: Timing, phantom: Phantom, record: NDArray[np.int64]) -> 
     if sequence.echo == "balanced":
         return _sum_orders(states, orders, timing, phantom)
     by_copy = states.reshape(-1, sequence.echo_train, copies.sum(), nodes, 1)
-    return (
-        np.add.reduceat(by_copy, copies.cumsum() - copies, axis=2) / copies.astype(np.float32)[:, None, None]
-    )
+    totals = np.add.reduceat(by_copy, copies.cumsum() - copies, axis=2)
+    return np.asarray(totals / copies.astype(np.float32)[:, None, None], np.complex64)
 
 
 def mean_states(timing: Timing, phantom: Phantom) -> tuple[NDArray[np.complex64], NDArray[np.complex64]]:
@@ -179,6 +178,8 @@ def _spoiler_copies(timing: Timing, phantom: Phantom) -> NDArray[np.int64]:
 
 def _b1_nodes(timing: Timing) -> int:
     """What the excitation leaves along z is turned by every refocusing pulse, so long trains need more."""
+    if timing.sequence.echo == "balanced":
+        return 2 * B1_NODES  # its oscillation near a band depends steeply on the angle
     return B1_NODES * min(1 + (timing.sequence.echo_train + 1) // 6, 3)
 
 

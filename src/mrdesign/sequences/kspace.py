@@ -34,6 +34,10 @@ def encode(
     kx = centred(sequence.columns)
     grid_size = _OVERSAMPLING * sequence.columns
     nodes = node_positions(timing, phantom, voxels.b0_hz, voxels.b1)
+    t2prime_rate = 1 / phantom.t2prime_s[:, None]
+    if sequence.echo == "balanced":
+        # Earlier pulses' echo rephases while the last one's signal dephases. They cancel at TR / 2.
+        t2prime_rate *= np.tanh((sequence.tr_s / 2 - sequence.te_s) * t2prime_rate)
     kspace = np.empty((len(coils), len(readouts.row), len(kx)), np.complex64)
     for direction in (1, -1):
         chosen = np.flatnonzero(readouts.reversed == (direction < 0))
@@ -72,7 +76,7 @@ def encode(
             summed = _sum_tissues(
                 fft.rfft(grid[:, :, :, 1:-1], axis=3),
                 along_readout,
-                _exp(-time_s / phantom.t2prime_s[:, None]),
+                _exp(-time_s * t2prime_rate),
                 _exp(-part.dephasing_s / phantom.t2prime_s[:, None]),
             )
             kspace[:, batch] = summed[:, : len(batch)]
