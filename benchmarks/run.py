@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [commands] [peers] [--only WORD]
 
-`commands` takes about half an hour. `peers` runs the scripts that print our ratios to other tools.
+`commands` prints a table of times and memory. `peers` runs the scripts that print our ratios to other tools.
 """
 
 import argparse
