@@ -40,3 +40,6 @@ Set = Annotated[
 ]
 Workers = Annotated[int | None, Option(metavar="N", help="Local processes; by default one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")]
+Anatomy = Annotated[
+    str | None, Option(metavar="atlas|DIR", help="The head; by default BrainWeb if prepared, else the atlas.")
+]

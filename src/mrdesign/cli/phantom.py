@@ -6,14 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from mrdesign.cli.options import Anatomy
+
 
 def command(
     run: Annotated[Path, Argument(metavar="RUN_DIR", help="A folder that `mrdesign train` wrote.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the scans and true maps go.")],
-    anatomy: Annotated[
-        str | None,
-        Option(metavar="atlas|DIR", help="The head. Default: BrainWeb if prepared, else the atlas."),
-    ] = None,
+    anatomy: Anatomy = None,
     noise: Annotated[
         float | None, Option(metavar="S", help="Noise on signals and controls. Default: as trained.")
     ] = None,

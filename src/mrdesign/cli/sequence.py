@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from mrdesign.cli.options import Cluster, Seed, Workers
-from mrdesign.cli.simulate import Anatomy, ScannerLimits
+from mrdesign.cli.options import Anatomy, Cluster, Seed, Workers
+from mrdesign.cli.simulate import ScannerLimits
 from mrdesign.cli.surrogate import Overrides, SurrogateSettings
 
 

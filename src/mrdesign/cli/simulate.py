@@ -5,11 +5,9 @@ from typing import Annotated
 
 import typer
 
+from mrdesign.cli.options import Anatomy
+
 ScannerLimits = Annotated[str, typer.Option(metavar="NAME|FILE", help="The scanner's limits.")]
-Anatomy = Annotated[
-    str | None,
-    typer.Option(metavar="atlas|DIR", help="The head. [default: BrainWeb if prepared, else the atlas]"),
-]
 
 
 def command(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from mrdesign.cli.options import Cluster, Workers
-from mrdesign.cli.simulate import Anatomy, ScannerLimits
+from mrdesign.cli.options import Anatomy, Cluster, Workers
+from mrdesign.cli.simulate import ScannerLimits
 
 SurrogateSettings = Annotated[str, Option(metavar="NAME|FILE", help="Settings of the table and the network.")]
 Overrides = Annotated[

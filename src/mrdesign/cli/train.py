@@ -24,10 +24,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     set: options.Set = None,
-    anatomy: Annotated[
-        str | None,
-        typer.Option(metavar="atlas|DIR", help="The phantom's head; by default BrainWeb, if prepared."),
-    ] = None,
+    anatomy: options.Anatomy = None,
     tissues: Annotated[Path | None, typer.Option(metavar="DIR", help="Sets from `mrdesign tissues`.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default results/PROBLEM-METHOD.")

@@ -10,6 +10,11 @@ from mrdesign.formats.settings import Settings
 MAX_ACQUISITIONS = 500
 MAX_CANDIDATES = 5_000
 
+# The spread of a uniform parameter over its range, and so the error of guessing without any scan.
+PRIOR_SPREAD = 12**-0.5
+# An estimate with a larger error than this, over its range, is mostly that guess.
+MOSTLY_GUESSED = PRIOR_SPREAD / 2
+
 # Names become file names, column names and ONNX inputs.
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Role = Literal["estimate", "known", "nuisance", "fixed"]

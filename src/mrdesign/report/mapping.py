@@ -7,6 +7,7 @@ import numpy as np
 from nibabel import affines, orientations
 from numpy.typing import NDArray
 
+from mrdesign.formats.problem import MOSTLY_GUESSED
 from mrdesign.formats.units import label
 from mrdesign.mapping.estimator import Estimator
 from mrdesign.mapping.fit import MISFIT_LIMIT
@@ -111,7 +112,7 @@ def _values(maps: Maps, estimator: Estimator) -> list[Block]:
         trained = f"{parameter.low:g} to {parameter.high:g}"
         rows.append((label(parameter.name), median, f"{low:.3g} to {high:.3g}", error, trained))
         # Guessing the middle of the range, with no scan at all, has an error of the range over √12.
-        if error > (parameter.high - parameter.low) / 12**0.5 / 2:
+        if error > MOSTLY_GUESSED * (parameter.high - parameter.low):
             guessed.append(parameter.name)
     blocks: list[Block] = [
         Text(f"Over the voxels whose misfit is at most {MISFIT_LIMIT:g}, or over all if there are none."),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mrdesign.formats.phantom_maps import PURE_FRACTION, PhantomMaps
-from mrdesign.formats.problem import Problem
+from mrdesign.formats.problem import MOSTLY_GUESSED, PRIOR_SPREAD, Problem
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.formats.training_result import TrainingResult
 from mrdesign.formats.units import label
@@ -15,9 +15,6 @@ from mrdesign.report.maps import Panel, map_figure
 from mrdesign.report.page import Block, Caution, Heading, Picture, Table, Text
 from mrdesign.report.scanner_sheet import scanner_sheet
 from mrdesign.report.schedule_figures import curves_figure, probabilities_figure, schedule_figure
-
-# Guessing the middle of the range, with no scan at all, has this nRMSE.
-GUESS_PERCENT = 100 / 12**0.5
 
 
 def training_pictures(
@@ -103,12 +100,13 @@ def _errors(problem: Problem, metrics: Mapping[str, Any]) -> list[Block]:
         )
     guesses = [
         Caution(
-            f"{label(name)} is mostly the prior's guess. Its error is {nrmse[name] / GUESS_PERCENT:.0%} of "
+            f"{label(name)} is mostly the prior's guess. "
+            f"Its error is {nrmse[name] / 100 / PRIOR_SPREAD:.0%} of "
             "that of guessing mid-range with no scan at all, so its estimates are pulled towards the middle "
             "of the range, and real differences look smaller than they are."
         )
         for name in problem.named("estimate")
-        if nrmse[name] > GUESS_PERCENT / 2
+        if nrmse[name] / 100 > MOSTLY_GUESSED
     ]
     header = ["parameter", "range", "RMS error", "nRMSE (%)", "RMS of error ÷ sigma (ideally 1)"]
     return [Heading("Errors"), Text(summary), Table(header, rows), *guesses]

@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor
 
+from mrdesign.formats.problem import PRIOR_SPREAD
 from mrdesign.formats.recipe import NetworkStage
 from mrdesign.learning.network import perceptron
 from mrdesign.schedules.objective import Objective
 from mrdesign.schedules.scans import Draw, Scans
 
-# The spread of a parameter that is uniform from 0 to 1, and so the error of guessing without any scan.
-PRIOR_SPREAD = 12**-0.5
 # Repeated scans without noise leave directions with no variance, which must not be blown up.
 _LEAST_VARIANCE = 1e-8
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from mrdesign.formats.estimator import METADATA_KEY, EstimatorMetadata
+from mrdesign.formats.problem import PRIOR_SPREAD
 from mrdesign.formats.schedule import Schedule
 from mrdesign.learning.export import export_onnx
-from mrdesign.schedules.estimator import PRIOR_SPREAD
 from mrdesign.schedules.uncertainty import Uncertainty
 
 

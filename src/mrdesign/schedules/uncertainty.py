@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from mrdesign.formats.problem import PRIOR_SPREAD
 from mrdesign.formats.recipe import NetworkStage
 from mrdesign.learning.network import perceptron
-from mrdesign.schedules.estimator import PRIOR_SPREAD, Estimator, covariance_power
+from mrdesign.schedules.estimator import Estimator, covariance_power
 from mrdesign.schedules.objective import Objective
 from mrdesign.schedules.scans import Draw
 
