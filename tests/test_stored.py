@@ -1,11 +1,15 @@
 """Files that earlier releases wrote must open for ever. Add a folder for each release, and change none."""
 
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from mrdesign.core.errors import InputError
 from mrdesign.formats.request_parser import load_request
 from mrdesign.formats.schedule import read_schedule
 from mrdesign.formats.sequence_parser import load_sequence
@@ -14,6 +18,8 @@ from mrdesign.mapping.estimator import Estimator
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.grid import as_controls
 from mrdesign.schedules.scans import Scans
+from mrdesign.workflows.registry import fetch_estimator
+from mrdesign.workflows.run_store import open_store
 
 FIRST = Path(__file__).parent / "stored" / "0.1.0"
 
@@ -42,3 +48,37 @@ def test_a_request_of_0_1_0_still_means_the_same():
     assert (request.goal.maximise, request.fixed) == (True, {"slices": 20})
     assert [clause.strict for clause in request.clauses] == [True] * 5 + [False]
     assert request.clauses[0].right == 120
+
+
+@pytest.fixture
+def stored_runs(tmp_path, monkeypatch):
+    """The run store of 0.1.0, in the working directory. It holds a scored run and a registered estimator."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mlruns").mkdir()
+    with closing(sqlite3.connect("mlruns/mlflow.db")) as database:
+        database.executescript((FIRST / "mlflow.sql").read_text())
+        (location,) = database.execute("SELECT artifact_location FROM logged_models").fetchone()
+        model = tmp_path / location[location.index("mlruns/") :]
+        model.mkdir(parents=True)
+        shutil.copyfile(FIRST / "estimator.onnx", model / "model.onnx")
+        yield database
+
+
+@pytest.mark.parametrize("older_mlflow", [False, True])
+def test_a_run_store_of_0_1_0_opens_whole(older_mlflow, stored_runs):
+    if older_mlflow:  # as before the last change to MLflow's schema
+        stored_runs.executescript("DROP TABLE scorer_tags")
+        stored_runs.executescript("UPDATE alembic_version SET version_num = 'e7f8a9b0c1d2'")
+    store = open_store()
+    (run,) = store.client.search_runs([store.experiment_id("schedules")])
+    assert (run.data.params["method"], run.data.metrics["nrmse_percent.mean"]) == ("gloas", 9.5)
+    assert fetch_estimator("models:/brain-mt@champion") == (FIRST / "estimator.onnx").read_bytes()
+    assert list(Path("mlruns").glob("mlflow-before-*.db")) or not older_mlflow
+
+
+def test_a_run_store_from_a_later_mlflow_is_refused_and_left_as_it_is(stored_runs):
+    stored_runs.executescript("UPDATE alembic_version SET version_num = 'from the future'")
+    before = Path("mlruns/mlflow.db").read_bytes()
+    with pytest.raises(InputError, match="If a later MLflow made it"):
+        open_store()
+    assert Path("mlruns/mlflow.db").read_bytes() == before

@@ -3,27 +3,18 @@
 import logging
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from mrdesign.core.errors import InputError
-
-# MLflow stores absolute artifact locations in these columns.
-_LOCATIONS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
+from mrdesign.workflows.run_database import database_uri, prepare_database
 
 
 @dataclass(frozen=True)
@@ -65,51 +56,34 @@ class RunStore:
 _CLASSIC_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 
 
+@contextmanager
+def store_errors() -> Iterator[None]:
+    """Report a store that is full, read-only, damaged or out of reach in one line."""
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+        where = "MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else Path("mlruns").resolve()
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"The run store at {where} cannot be used: {cause}") from error
+
+
+@store_errors()
 def open_store() -> RunStore:
-    """Open the store, creating it on first use and mending it if its folder has moved."""
+    """Open the store, creating it on first use, and mending it if it has moved or MLflow has changed."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints what it also raises
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-        try:
-            return RunStore(uri, MlflowClient(uri, uri), None)
-        except MlflowException as error:
-            raise InputError(f"MLFLOW_TRACKING_URI cannot be used: {error.message}") from error
+        return RunStore(uri, MlflowClient(uri, uri), None)
     folder = Path("mlruns").resolve()
     database = folder / "mlflow.db"
     (folder / "running").mkdir(parents=True, exist_ok=True)
     # Two processes that create the store at once corrupt it.
     with FileLock(folder / "store.lock"):
-        if not database.exists():
-            with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
-                draft = Path(scratch) / database.name
-                MlflowClient(_uri(draft), _uri(draft)).search_registered_models()
-                draft.rename(database)
-        _follow_move(database)
-        store = RunStore(_uri(database), MlflowClient(_uri(database), _uri(database)), folder)
+        prepare_database(database)
+        uri = database_uri(database)
+        store = RunStore(uri, MlflowClient(uri, uri), folder)
         _mark_killed_runs(store, folder)
     return store
-
-
-def _uri(database: Path) -> str:
-    return f"sqlite:///{quote(database.as_posix(), safe='/: ')}"
-
-
-def _follow_move(database: Path) -> None:
-    """Point artifact locations that lie in the store's former folder at its present one."""
-    here = database.parent.as_uri()
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        experiments = connection.execute("SELECT name, artifact_location FROM experiments").fetchall()
-        homes = {
-            location.removesuffix(f"/artifacts/{name}")
-            for name, location in experiments
-            if location.endswith(f"/mlruns/artifacts/{name}")
-        }
-        for former in homes - {here}:
-            for table, column in _LOCATIONS:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:former) + 1) "
-                    f"WHERE instr({column}, :former) = 1",
-                    {"here": f"{here}/artifacts/", "former": f"{former}/artifacts/"},
-                )
 
 
 def _mark_killed_runs(store: RunStore, folder: Path) -> None:

@@ -19,7 +19,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 from mrdesign import __version__
-from mrdesign.workflows.run_store import RunStore, open_store
+from mrdesign.workflows.run_store import RunStore, open_store, store_errors
 
 _LONGEST_PARAMETER = 6000
 
@@ -91,9 +91,10 @@ def tracked_run(
     """Open a run with its settings and the code's version, and close it as FINISHED, KILLED or FAILED."""
     store = parent.store if parent else open_store()
     tags = code_version() | ({"mlflow.parentRunId": parent.id} if parent else {})
-    experiment_id = store.experiment_id(experiment)
-    run = Run(store, experiment_id, store.client.create_run(experiment_id, None, tags, name).info.run_id)
-    with store.running(run.id):
+    with store_errors():
+        experiment_id = store.experiment_id(experiment)
+        run = Run(store, experiment_id, store.client.create_run(experiment_id, None, tags, name).info.run_id)
+    with store_errors(), store.running(run.id):
         try:
             run.log_params(params)
             yield run

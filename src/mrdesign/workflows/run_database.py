@@ -1,0 +1,88 @@
+"""The SQLite file of `mlruns/`, which must outlive a move of its folder and a change of MLflow."""
+
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+import mlflow
+
+from mrdesign.core.errors import InputError
+
+# MLflow stores absolute artifact locations in these columns.
+_LOCATIONS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
+
+
+def database_uri(database: Path) -> str:
+    """As MLflow takes it."""
+    return f"sqlite:///{quote(database.as_posix(), safe='/: ')}"
+
+
+def prepare_database(database: Path) -> None:
+    """Create the file, or bring it to this MLflow's schema and this folder. A failure leaves it as it was."""
+    stamp = database.with_name("mlflow-version")
+    if not (database.exists() and stamp.exists() and stamp.read_text() == mlflow.__version__):
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=database.parent) as scratch:
+            (_upgrade if database.exists() else _create)(database, Path(scratch) / database.name)
+        stamp.write_text(mlflow.__version__)
+    _follow_move(database)
+
+
+def _create(database: Path, draft: Path) -> None:
+    mlflow.MlflowClient(database_uri(draft), database_uri(draft)).search_registered_models()
+    draft.rename(database)
+
+
+def _upgrade(database: Path, draft: Path) -> None:
+    """MLflow's migrations are not transactions, so they run on a copy."""
+    _copy(database, draft)
+    command = [sys.executable, "-m", "mlflow", "db", "upgrade", database_uri(draft)]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise InputError(
+            f"{database} cannot be upgraded for MLflow {mlflow.__version__}, and is unchanged. If a later "
+            f"MLflow made it, install that one. The cause: {done.stderr.strip().splitlines()[-1]}"
+        )
+    if _schema(draft) != _schema(database):
+        kept = database.with_name(f"mlflow-before-{mlflow.__version__}.db")
+        _copy(database, kept)
+        _copy(draft, database)
+        print(f"Upgraded {database} for this MLflow. The old one is kept as {kept.name}.", file=sys.stderr)
+
+
+def _schema(database: Path) -> list[tuple[str]]:
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT version_num FROM alembic_version").fetchall()
+
+
+def _copy(source: Path, target: Path) -> None:
+    """In one transaction, which connections that are already open see too."""
+    with closing(sqlite3.connect(source)) as origin, closing(sqlite3.connect(target)) as copy:
+        origin.backup(copy)
+
+
+def _follow_move(database: Path) -> None:
+    """Point artifact locations that lie in the store's former folder at its present one."""
+    here = database.parent.as_uri()
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        experiments = connection.execute("SELECT name, artifact_location FROM experiments").fetchall()
+        homes = {
+            location.removesuffix(f"/artifacts/{name}")
+            for name, location in experiments
+            if location.endswith(f"/mlruns/artifacts/{name}")
+        }
+        for former in homes - {here}:
+            for table, column in _LOCATIONS:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:former) + 1) "
+                    f"WHERE instr({column}, :former) = 1",
+                    {"here": f"{here}/artifacts/", "former": f"{former}/artifacts/"},
+                )
