@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from mrdesign.scanner.rf_load import WINDOW_S
 from mrdesign.sequences.hardware import Hardware, Pulse
-from mrdesign.sequences.rules import Draft, ImpossibleSequenceError
+from mrdesign.sequences.rules import ImpossibleSequenceError, SequenceDraft
 
 _TOO_LONG = " within the scanner's longest RF pulse"
 
@@ -18,7 +18,7 @@ class Pulses(NamedTuple):
     fat_pulse: Pulse | None
 
 
-def plan_pulses(draft: Draft, hardware: Hardware) -> Pulses:
+def plan_pulses(draft: SequenceDraft, hardware: Hardware) -> Pulses:
     """The shortest pulses for `draft`, which is first held to what the longest pulse can do."""
     largest_deg = hardware.largest_flip_deg
     draft.at_least("thickness_mm", hardware.thinnest_slice_mm, _TOO_LONG)
@@ -41,7 +41,7 @@ def plan_pulses(draft: Draft, hardware: Hardware) -> Pulses:
     return Pulses(hardware.slice_pulse(draft.excitation_deg, thickness_m), refocusing, inversion, fat_pulse)
 
 
-def shots_in_rf_window(draft: Draft, hardware: Hardware, pulses: Pulses) -> int:
+def shots_in_rf_window(draft: SequenceDraft, hardware: Hardware, pulses: Pulses) -> int:
     """How many whole shots keep 10 s within B1rms and the RF duty cycle. The train is cut to allow one."""
     scanner, refocusing = hardware.scanner, pulses.refocusing
     once = [pulse for pulse in (pulses.excitation, pulses.inversion, pulses.fat_pulse) if pulse]

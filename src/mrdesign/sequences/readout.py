@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mrdesign.formats.sequence import LIMITS
 from mrdesign.sequences.hardware import Hardware
-from mrdesign.sequences.rules import Draft, imaging_rows
+from mrdesign.sequences.rules import SequenceDraft, imaging_rows
 
 Ticks = TypeVar("Ticks", int, NDArray[np.int64])
 
@@ -41,7 +41,7 @@ def echo_shift(position: Ticks, band: int, lobe: int) -> Ticks:
     return position * lobe // band
 
 
-def plan_readout(draft: Draft, hardware: Hardware) -> Readout:
+def plan_readout(draft: SequenceDraft, hardware: Hardware) -> Readout:
     """The readout of `draft`, whose duration is first moved to one that the scanner can play."""
     columns, factor, fov_m, tick_s = draft.columns, draft.epi_factor, draft.fov_mm / 1e3, hardware.tick_s
     shots = -(-imaging_rows(draft) // (draft.echo_train * factor))

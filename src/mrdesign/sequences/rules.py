@@ -22,7 +22,7 @@ class ImpossibleSequenceError(InputError):
         self.field, self.nearest = field, nearest
 
 
-class Draft:
+class SequenceDraft:
     """A sequence under review. Its attributes are those of `Sequence`.
 
     Refusal and repair go through the same checks, so they cannot disagree.
@@ -64,7 +64,7 @@ class Draft:
         return Sequence(**values)
 
 
-def check_structure(draft: Draft, samples_divisor: int) -> None:
+def check_structure(draft: SequenceDraft, samples_divisor: int) -> None:
     """Hold every number within its limits, and every option to the echo kinds that can use it."""
     values = vars(draft)
     for field, (low, high) in LIMITS.items():
@@ -111,7 +111,7 @@ def check_structure(draft: Draft, samples_divisor: int) -> None:
     )
 
 
-def limit_size(draft: Draft, shots: int, reference_shots: int) -> None:
+def limit_size(draft: SequenceDraft, shots: int, reference_shots: int) -> None:
     """Hold the scan to `MAX_READOUTS`, given the shots of one measurement and of the reference scan."""
     repetitions = MAX_READOUTS // (draft.slices * draft.echo_train * draft.epi_factor) - reference_shots
     if draft.prescans + draft.measurements * shots > repetitions:
@@ -120,7 +120,7 @@ def limit_size(draft: Draft, shots: int, reference_shots: int) -> None:
         draft.at_most("measurements", (repetitions - draft.prescans) // shots, cause)
 
 
-def imaging_rows(sequence: Sequence | Draft) -> int:
+def imaging_rows(sequence: Sequence | SequenceDraft) -> int:
     """How many rows one measurement reads.
 
     A line readout reads its reference lines among the others. EPI needs even steps, so it reads them apart.

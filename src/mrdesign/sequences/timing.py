@@ -11,7 +11,7 @@ Times are in ticks of the scanner's raster, unless their names say otherwise.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ from mrdesign.scanner.rf_load import WINDOW_S, worst_window_mean
 from mrdesign.sequences.hardware import Hardware, Pulse, hardware_of
 from mrdesign.sequences.pulses import plan_pulses, shots_in_rf_window
 from mrdesign.sequences.readout import Readout, plan_readout
-from mrdesign.sequences.rules import Draft, ImpossibleSequenceError, check_structure, limit_size
+from mrdesign.sequences.rules import ImpossibleSequenceError, SequenceDraft, check_structure, limit_size
 
 __all__ = ["ImpossibleSequenceError", "Timing", "nearest_playable", "plan_timing"]
 
@@ -57,13 +57,41 @@ class Timing:
     tr: int
     lead: int  # from the start of the fat pulse, or else of the excitation block, to the excitation
     tail: int  # from the excitation to the end of the shot
-    slice_spacing: int
-    slices_per_pass: int
-    passes: int
+    min_tr: int
+    min_slice_spacing: int
     reference_shots: int  # EPI's separate scan of the reference lines
     repetitions: int  # TRs in each pass
     min_te_s: float
-    min_tr_s: float
+
+    @property
+    def min_tr_s(self) -> float:
+        """The shortest TR for one slice."""
+        return self.hardware.seconds(self.min_tr)
+
+    @property
+    def passes(self) -> int:
+        """How often the scan is played, each time for the slices that fit in a TR."""
+        if self.sequence.echo == "balanced":
+            return self.sequence.slices  # its steady state would not survive the other slices' gradients
+        return -(-self.sequence.slices // ((self.tr - self.min_tr) // self.min_slice_spacing + 1))
+
+    @property
+    def slices_per_pass(self) -> int:
+        """In the fullest pass."""
+        return -(-self.sequence.slices // self.passes)
+
+    @property
+    def slice_spacing(self) -> int:
+        """Slices spread evenly over TR, unless they nest in each other's inversion time."""
+        return self.min_slice_spacing if self.inversion else self.tr // self.slices_per_pass
+
+    def shortest_tr(self, passes: int) -> int:
+        """The shortest TR that interleaves the slices in so many passes."""
+        return self.min_tr + (-(-self.sequence.slices // passes) - 1) * self.min_slice_spacing
+
+    def with_tr(self, tr: int) -> "Timing":
+        """The same shots at another TR, which is at least `min_tr`."""
+        return replace(self, tr=tr, sequence=replace(self.sequence, tr_s=self.hardware.seconds(tr)))
 
     @property
     def acquisition_s(self) -> float:
@@ -132,12 +160,9 @@ class Timing:
         count = self.hardware.ticks(WINDOW_S) // self.tr + 3
         if len(scales) > 1:
             count += min(self.repetitions, count + len(scales))
-        passes, repetitions = np.divmod(
-            np.arange(min(self.passes * self.repetitions, count)), self.repetitions
-        )
-        tr, slot = np.nonzero(
-            passes[:, None] + np.arange(self.slices_per_pass) * self.passes < self.sequence.slices
-        )
+        passes, slices = self.passes, self.sequence.slices
+        in_pass, repetitions = np.divmod(np.arange(min(passes * self.repetitions, count)), self.repetitions)
+        tr, slot = np.nonzero(in_pass[:, None] + np.arange(0, slices, passes) < slices)
         times = ((tr * self.tr + slot * self.slice_spacing)[:, None] + start).ravel()
         energies = (scales.take(repetitions[tr], mode="clip")[:, None] ** 2 * energy).ravel()
         order = np.argsort(times, kind="stable")
@@ -148,15 +173,15 @@ class Timing:
 
 def plan_timing(sequence: Sequence, scanner: Scanner) -> Timing:
     """The timing of `sequence`, or an `ImpossibleSequenceError` with the nearest value that works."""
-    return _plan(Draft(sequence, repair=False), hardware_of(scanner))
+    return _plan(SequenceDraft(sequence, repair=False), hardware_of(scanner))
 
 
 def nearest_playable(sequence: Sequence, scanner: Scanner) -> Timing:
     """The timing of `sequence` with each impossible value moved to the nearest that works."""
-    return _plan(Draft(sequence, repair=True), hardware_of(scanner))
+    return _plan(SequenceDraft(sequence, repair=True), hardware_of(scanner))
 
 
-def _plan(draft: Draft, hardware: Hardware) -> Timing:
+def _plan(draft: SequenceDraft, hardware: Hardware) -> Timing:
     check_structure(draft, hardware.scanner.adc_samples_divisor)
     excitation, refocusing, inversion, fat_pulse = pulses = plan_pulses(draft, hardware)
     shots_in_window = shots_in_rf_window(draft, hardware, pulses)
@@ -210,10 +235,6 @@ def _plan(draft: Draft, hardware: Hardware) -> Timing:
     if inversion:
         room = inversion.before + ti - lead - inversion_length
         slice_spacing = _nested_spacing(inversion_length, lead + tail, room, rest) or min_tr
-    # A balanced echo's steady state would not survive the other slices' gradients.
-    most_slices = 1 if draft.echo == "balanced" else (tr - min_tr) // slice_spacing + 1
-    passes = -(-draft.slices // most_slices)
-    slices_per_pass = -(-draft.slices // passes)
     return Timing(
         sequence=draft.sequence(),
         hardware=hardware,
@@ -232,17 +253,15 @@ def _plan(draft: Draft, hardware: Hardware) -> Timing:
         tr=tr,
         lead=lead,
         tail=tail,
-        slice_spacing=slice_spacing if inversion else tr // slices_per_pass,
-        slices_per_pass=slices_per_pass,
-        passes=passes,
+        min_tr=min_tr,
+        min_slice_spacing=slice_spacing,
         reference_shots=reference_shots,
         repetitions=repetitions,
         min_te_s=hardware.seconds(min_te),
-        min_tr_s=hardware.seconds(min_tr),
     )
 
 
-def _on_raster(draft: Draft, hardware: Hardware, field: str, shortest: int, cause: str) -> int:
+def _on_raster(draft: SequenceDraft, hardware: Hardware, field: str, shortest: int, cause: str) -> int:
     """A time of the sequence in ticks, and at least `shortest`."""
     ticks: int = round(getattr(draft, field) / hardware.tick_s)
     if ticks < shortest:
@@ -258,7 +277,7 @@ def _on_raster(draft: Draft, hardware: Hardware, field: str, shortest: int, caus
     return ticks
 
 
-def _place_echoes(draft: Draft, hardware: Hardware, min_te: int) -> tuple[int, int]:
+def _place_echoes(draft: SequenceDraft, hardware: Hardware, min_te: int) -> tuple[int, int]:
     """The echo spacing and the centre echo. TE goes to the latest echo that fits, for the shortest train."""
     te = _on_raster(draft, hardware, "te_s", min_te, " with this readout")
     if draft.echo != "spin":

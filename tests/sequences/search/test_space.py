@@ -37,7 +37,7 @@ def test_any_genes_repair_to_a_playable_sequence_with_finite_features(kind):
     timings = [fit_tr(timing, Room(0, np.inf, 100)) for timing in repaired if timing]
     assert len(timings) > 30
     for timing in timings:
-        assert plan_timing(timing.sequence, SCANNER).sequence == timing.sequence
+        assert plan_timing(timing.sequence, SCANNER) == timing
         assert (timing.sequence.family == "inversion_recovery") == kind.startswith("inverted")
     assert np.isfinite(features(describe(timings), Scene(3.0, 30, 20))).all()
 

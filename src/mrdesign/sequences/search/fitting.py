@@ -4,10 +4,9 @@ The best sequences lie where the slices only just fit in a TR, or the scan only 
 each such edge is a cliff, along which a search that had to hit TR by chance would make little headway.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
-from mrdesign.sequences.timing import Timing, nearest_playable
+from mrdesign.sequences.timing import Timing
 
 _LARGEST_STRETCH = 1.3
 
@@ -22,22 +21,14 @@ class Room(NamedTuple):
 
 def fit_tr(timing: Timing, room: Room) -> Timing:
     """`timing`, with TR a little longer if that saves a pass, and shorter if the scan would overrun."""
-    sequence, hardware = timing.sequence, timing.hardware
-    min_tr = hardware.ticks(timing.min_tr_s)
-    spacing = timing.slice_spacing if timing.inversion else min_tr
-
-    def shortest_tr(passes: int) -> int:
-        return min_tr + (-(-sequence.slices // passes) - 1) * spacing
-
-    tr, passes = timing.tr, timing.passes
-    if passes > 1 and sequence.echo != "balanced":
-        stretched = shortest_tr(passes - 1)
+    hardware, tr, passes = timing.hardware, timing.tr, timing.passes
+    if passes > 1 and timing.sequence.echo != "balanced":
+        stretched = timing.shortest_tr(passes - 1)
         if stretched <= tr * min(_LARGEST_STRETCH, passes / (passes - 1)):
             tr, passes = stretched, passes - 1
     allowed = room.longest_scan_s / hardware.tick_s / (passes * timing.repetitions)
     if tr > allowed:
-        tr = max(int(allowed), shortest_tr(passes))
-    tr_s = hardware.seconds(tr)
-    if tr == timing.tr or not room.shortest_tr_s <= tr_s <= room.longest_tr_s:
+        tr = max(int(allowed), timing.shortest_tr(passes))
+    if tr == timing.tr or not room.shortest_tr_s <= hardware.seconds(tr) <= room.longest_tr_s:
         return timing
-    return nearest_playable(replace(sequence, tr_s=tr_s), hardware.scanner)
+    return timing.with_tr(tr)

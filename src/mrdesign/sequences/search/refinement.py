@@ -18,11 +18,13 @@ from mrdesign.sequences.search.genetic import mutation
 from mrdesign.sequences.search.space import Array, Indices, Space, to_genes, variables_of
 from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import COST, MALUS, UNPLAYABLE, VIOLATION, Task, merit
+from mrdesign.sequences.search.trades import traded
 from mrdesign.sequences.timing import Timing
 
 _NEIGHBOURHOOD, _WIDE_NEIGHBOURHOOD = 0.03, 0.12  # of a gene's range
 _PATIENCE, _GAIN = 4, 0.003  # after these many rounds that gain less, half the population is scattered
 _CROSSOVER, _MUTATION = 0.9, 0.3  # probabilities: of each gene, and of each trial
+_TRADING = 0.25  # the share of the trials that are trades
 _KERNEL_LENGTH, _ROUGHNESS = 6.0, 0.05  # the length is in spreads of the features
 
 
@@ -138,7 +140,7 @@ class Refinement:
         return to_genes(np.array(variables_of(timing.sequence))).clip(self.low, self.high)
 
     def _trials(self, order: Indices) -> Array:
-        """Each individual steps toward one of the best, and by the difference between two others."""
+        """Each trades, or steps toward one of the best and by the difference between two others."""
         genes, rng = self.genes, self.rng
         size, width = genes.shape
         leader, one, other = (
@@ -150,7 +152,9 @@ class Refinement:
         steps *= rng.random(genes.shape) < _CROSSOVER
         # Without mutation, a gene on which all agree could never change again.
         steps += mutation((1, size, width), self.high > self.low, _MUTATION, np.zeros(0), rng)[0]
-        return np.asarray((genes + steps).clip(self.low, self.high))
+        trials, trading = genes + steps, rng.random(size) < _TRADING
+        trials[trading] = to_genes(traded(self.space.values(genes[trading]), rng))
+        return np.asarray(trials.clip(self.low, self.high))
 
     def _predict(self, genes: Array, margin: float) -> Array:
         self.evaluations += len(genes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mrdesign.formats.expression import Expression, evaluate, format_expression, names_in
 from mrdesign.formats.request import GEOMETRY, SCORES, Clause, Request
-from mrdesign.formats.sequence import Sequence
+from mrdesign.formats.sequence import LIMITS, Sequence
 from mrdesign.sequences.search.clauses import (
     COUNTS,
     bounds_of,
@@ -104,7 +104,7 @@ class Task:
     def room(self) -> Room:
         bounds = [bounds_of(constraint.clause) for constraint in self.constraints]
         tr_s, scan_s = (
-            [(0, math.inf), *(each[name] for each in bounds if name in each)]
+            [LIMITS.get(name, (0, math.inf)), *(each[name] for each in bounds if name in each)]
             for name in ("tr_s", "acquisition_s")
         )
         return Room(
