@@ -10,7 +10,7 @@ import pypulseq as pp
 from bmctool.parameters import CESTPool, MTPool, Options, Parameters, System, WaterPool
 from bmctool.simulation.BMCSim import BMCSim
 
-from mrdesign.formats.saturation import HZ_PER_UT
+from mrdesign.formats.scanner import HZ_PER_UT
 
 MAX_PULSE_SAMPLES = 500  # BMCTool's default
 

@@ -19,23 +19,25 @@ from matplotlib.figure import Figure
 from mrdesign.core.presets import presets
 from mrdesign.formats.expression import evaluate
 from mrdesign.formats.request_parser import parse_request
+from mrdesign.formats.search import read_optimiser_settings, read_surrogate_settings
 from mrdesign.formats.sequence import format_sequence
 from mrdesign.formats.sequence_parser import load_sequence, parse_sequence
 from mrdesign.report.simulation import show_image
 from mrdesign.sequences.search.columns import simulate_columns
 from mrdesign.sequences.search.solver import solve
 from mrdesign.sequences.search.task import VIOLATION, compile_request
+from mrdesign.sequences.simulator import load_simulator
 from mrdesign.sequences.timing import plan_timing
-from mrdesign.workflows import surrogate as workflow
+from mrdesign.workflows.surrogate import cached_surrogate
 
 RUNS = Path("results/search-benchmark.jsonl")
 NUMBERS = range(100, 150)  # the search was tuned on others
 DIRECT_SIMULATIONS = 20_000
 OVERHEAD_S = 4.0  # what a warm command spends outside the search: imports, files and MLflow
 
-simulator = workflow.load_simulator(anatomy="atlas")
-surrogate = workflow.cached_surrogate(simulator, workflow.read_surrogate_settings())
-settings = workflow.read_optimiser_settings()
+simulator = load_simulator(anatomy="atlas")
+surrogate = cached_surrogate(simulator, read_surrogate_settings())
+settings = read_optimiser_settings()
 simulator.warm_up()
 
 

@@ -94,11 +94,9 @@ def trained(private_cache_and_run_store, quick):
 @pytest.fixture(scope="session")
 def simulator():
     """The atlas in the default scanner."""
-    from mrdesign.anatomy import load_anatomy
-    from mrdesign.formats.scanner import load_scanner
-    from mrdesign.sequences.simulator import Simulator
+    from mrdesign.sequences.simulator import load_simulator
 
-    return Simulator(load_scanner(), load_anatomy("atlas"))
+    return load_simulator(anatomy="atlas")
 
 
 @pytest.fixture(scope="session")
@@ -122,7 +120,8 @@ def small_search():
 @pytest.fixture(scope="session")
 def surrogate(private_cache_and_run_store, simulator, small_search):
     """The surrogate of `small_search`, which is then in the session's cache."""
-    from mrdesign.workflows.surrogate import cached_surrogate, read_surrogate_settings
+    from mrdesign.formats.search import read_surrogate_settings
+    from mrdesign.workflows.surrogate import cached_surrogate
 
     with contextlib.chdir(private_cache_and_run_store):
         return cached_surrogate(simulator, read_surrogate_settings(overrides=small_search), workers=1)

@@ -7,7 +7,7 @@ from mrdesign.core.presets import find_preset, presets
 from mrdesign.formats.experiments import Plan, Space
 from mrdesign.formats.problem import Control, Problem
 from mrdesign.formats.recipe import Recipe
-from mrdesign.formats.settings import Draft, load_settings
+from mrdesign.formats.settings import load_settings
 from mrdesign.formats.yaml_file import parse_yaml
 
 
@@ -23,12 +23,13 @@ def load(tmp_path):
 @pytest.mark.parametrize(
     ("cls", "kind"), [(Problem, "problem"), (Recipe, "recipe"), (Space, "space"), (Plan, "plan")]
 )
-def test_every_preset_loads_and_survives_saving(cls, kind):
+def test_every_preset_loads_and_survives_saving(cls, kind, tmp_path):
     names = ["schedules"] if cls is Plan else presets(kind)
     assert names
     for name in names:
         settings = load_settings(cls, kind, name)
-        assert Draft(parse_yaml(settings.to_yaml(), name)[0]).validate(cls) == settings
+        settings.save(tmp_path / "saved.yaml")
+        assert load_settings(cls, kind, tmp_path / "saved.yaml") == settings
 
 
 def test_mt_has_the_candidates_of_the_papers_table_2():

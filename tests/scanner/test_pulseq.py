@@ -3,8 +3,8 @@ import pypulseq as pp
 import pytest
 
 from mrdesign.core.errors import InfeasibleError, InputError
-from mrdesign.formats.scanner import load_scanner
-from mrdesign.scanner.pulseq import HZ_PER_UT, measure_rf_load, pulseq_system, write_pulseq
+from mrdesign.formats.scanner import HZ_PER_UT, load_scanner
+from mrdesign.scanner.pulseq import measure_rf_load, pulseq_system, write_pulseq
 
 
 def pulse_train(scanner, b1_ut=2.0, on_s=0.1, off_s=0.1, count=100):

@@ -13,6 +13,7 @@ import yaml
 import mrdesign
 from mrdesign.core.errors import InfeasibleError, InputError
 from mrdesign.formats.request_parser import parse_request
+from mrdesign.formats.search import read_optimiser_settings
 from mrdesign.formats.sequence import FAMILIES
 from mrdesign.formats.sequence_parser import load_sequence
 from mrdesign.sequences.search.columns import describe, variables
@@ -47,7 +48,7 @@ def compiled(simulator, surrogate):
 
 @pytest.fixture
 def settings(small_search):
-    return building.read_optimiser_settings(overrides=small_search)
+    return read_optimiser_settings(overrides=small_search)
 
 
 def test_a_request_becomes_files_whose_simulation_meets_every_strict_clause(
@@ -220,7 +221,7 @@ def test_the_study_fills_its_grid_and_resumes(surrogate, small_search, tmp_path,
     }
     overrides |= {"thinning.request": "snapshot", "thinning.population": 12}
     monkeypatch.setattr(study_sequences, "surrogate_of", lambda *_: surrogate)
-    mrdesign.study("sequences", out=tmp_path, seeds=2, set=overrides, workers=1)
+    mrdesign.study("sequences", out=tmp_path, set=overrides | {"seeds": 2}, workers=1)
     runs = pd.read_csv(tmp_path / "runs.csv")
     assert len(runs) == (4 + 2) * 2 * 2  # cells, seeds, and generations 0 and 10
     violated = runs.groupby("generation")["strict_violated"].mean()

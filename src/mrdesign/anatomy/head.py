@@ -1,6 +1,5 @@
 """A head as partial-volume tissue maps, and the folder that stores one."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mrdesign.core.errors import InputError
+from mrdesign.core.output import file_hash, write_json
 
 DESCRIPTION_FILE = "anatomy.json"
 VOLUME_FILE = "fractions.nii.gz"
@@ -111,9 +111,9 @@ def write_anatomy(
     description = {
         "name": name,
         "credit": credit,
-        "fingerprint": hashlib.sha256((folder / VOLUME_FILE).read_bytes()).hexdigest()[:16],
+        "fingerprint": file_hash(folder / VOLUME_FILE)[:16],
         "tissues": list(counts),
         "affine": affine.tolist(),
         "slice_index": slice_index,
     }
-    (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
+    write_json(folder / DESCRIPTION_FILE, description)

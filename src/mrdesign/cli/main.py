@@ -24,6 +24,9 @@ from mrdesign.cli import (
 )
 from mrdesign.core.errors import InputError, MrdesignError
 
+# At Python's own 700, importing the libraries sets off many searches of everything imported so far.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 app = typer.Typer(
     help="Design MRI acquisition schedules and sequences, and hand over files for the scanner.",
     no_args_is_help=True,
@@ -57,6 +60,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Python would otherwise spend up to a second at exit, looking for garbage among the libraries' objects.
     atexit.register(gc.freeze)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="mrdesign")
     except (MrdesignError, OSError) as error:

@@ -38,6 +38,12 @@ Set = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a setting, such as recipe.search.steps=2000. Repeatable."
     ),
 ]
+SearchSet = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, such as table.rows=50000. Repeatable."),
+]
+ScannerLimits = Annotated[str, Option(metavar="NAME|FILE", help="The scanner's limits.")]
+Surrogate = Annotated[str, Option(metavar="NAME|FILE", help="Settings of the table and the network.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Local processes; by default one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")]
 Anatomy = Annotated[

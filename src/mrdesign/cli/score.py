@@ -1,4 +1,4 @@
-"""`mrdesign score`"""
+"""`mrdesign score`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -5,9 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from mrdesign.cli.options import Anatomy, Cluster, Seed, Workers
-from mrdesign.cli.simulate import ScannerLimits
-from mrdesign.cli.surrogate import Overrides, SurrogateSettings
+from mrdesign.cli.options import Anatomy, Cluster, ScannerLimits, SearchSet, Seed, Surrogate, Workers
 
 
 def command(
@@ -18,9 +16,9 @@ def command(
     scanner: ScannerLimits = "default",
     seed: Seed = 0,
     anatomy: Anatomy = None,
-    surrogate: SurrogateSettings = "default",
+    surrogate: Surrogate = "default",
     optimiser: Annotated[str, Option(metavar="NAME|FILE", help="Settings of the search.")] = "default",
-    set: Overrides = None,
+    set: SearchSet = None,
     workers: Workers = None,
     cluster: Cluster = None,
 ) -> None:

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mrdesign.cli.options import Anatomy
-
-ScannerLimits = Annotated[str, typer.Option(metavar="NAME|FILE", help="The scanner's limits.")]
+from mrdesign.cli.options import Anatomy, ScannerLimits
 
 
 def command(

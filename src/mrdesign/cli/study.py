@@ -1,4 +1,4 @@
-"""`mrdesign study`"""
+"""`mrdesign study`."""
 
 from pathlib import Path
 from typing import Annotated

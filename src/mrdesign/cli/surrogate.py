@@ -1,18 +1,11 @@
-"""`mrdesign surrogate`, and the flags that `sequence` shares with it."""
+"""`mrdesign surrogate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from mrdesign.cli.options import Anatomy, Cluster, Workers
-from mrdesign.cli.simulate import ScannerLimits
-
-SurrogateSettings = Annotated[str, Option(metavar="NAME|FILE", help="Settings of the table and the network.")]
-Overrides = Annotated[
-    list[str] | None,
-    Option(metavar="KEY=VALUE", help="Change a setting, such as table.rows=50000. Repeatable."),
-]
+from mrdesign.cli.options import Anatomy, Cluster, ScannerLimits, SearchSet, Surrogate, Workers
 
 
 def command(
@@ -21,8 +14,8 @@ def command(
     ] = None,
     scanner: ScannerLimits = "default",
     anatomy: Anatomy = None,
-    surrogate: SurrogateSettings = "default",
-    set: Overrides = None,
+    surrogate: Surrogate = "default",
+    set: SearchSet = None,
     table_only: Annotated[bool, Option("--table-only", help="Stop after the training table.")] = False,
     table: Annotated[Path | None, Option(metavar="DIR", help="Train on the result of --table-only.")] = None,
     workers: Workers = None,

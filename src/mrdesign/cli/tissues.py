@@ -1,4 +1,4 @@
-"""`mrdesign tissues`"""
+"""`mrdesign tissues`."""
 
 from pathlib import Path
 from typing import Annotated

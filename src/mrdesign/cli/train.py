@@ -1,4 +1,4 @@
-"""`mrdesign train`"""
+"""`mrdesign train`."""
 
 from pathlib import Path
 from typing import Annotated

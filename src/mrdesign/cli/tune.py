@@ -1,4 +1,4 @@
-"""`mrdesign tune`"""
+"""`mrdesign tune`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`mrdesign ui`"""
+"""`mrdesign ui`."""
 
 from typing import Annotated
 

@@ -1,1 +1,1 @@
-"""Errors, preset look-up, atomic output and the cache."""
+"""Errors, preset look-up, atomic output, the cache and ONNX inference."""

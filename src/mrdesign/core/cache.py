@@ -21,10 +21,13 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def code_fingerprint(*layers: str) -> str:
-    """A name that changes with the source of these layers, so that what older code built is not reused."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
+def code_fingerprint(*parts: str) -> str:
+    """A name that changes with the source of these folders or modules, such as "sequences/timing".
+
+    In a cache's key, it keeps what older code built from being reused.
+    """
+    paths = [Path(__file__).parents[1] / part for part in parts]
+    files = [file for path in paths for file in sorted(path.rglob("*.py")) or [path.with_suffix(".py")]]
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 

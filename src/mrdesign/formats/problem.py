@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
 
-from mrdesign.formats.settings import Settings
+from mrdesign.formats.settings import Draft, Settings
 
 MAX_ACQUISITIONS = 500
 MAX_CANDIDATES = 5_000
@@ -91,6 +91,18 @@ class Noise(Settings):
     def control_level(self) -> float:
         """The relative noise on each control."""
         return self.signal if self.control is None else self.control
+
+
+def set_noise_flags(draft: Draft, signal: float | None, control: float | None) -> None:
+    """Apply `--noise`, one level for signals and controls alike, and then `--control-noise`.
+
+    `draft` holds a problem under the key "problem".
+    """
+    if signal is not None:
+        for key, value in {"signal": signal, "signal_max": None, "control": None}.items():
+            draft.set(f"problem.noise.{key}", value, "--noise")
+    if control is not None:
+        draft.set("problem.noise.control", control, "--control-noise")
 
 
 class Budget(Settings):

@@ -5,12 +5,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from mrdesign.formats.problem import Problem
-from mrdesign.formats.scanner import GAMMA_HZ_PER_T
+from mrdesign.formats.scanner import HZ_PER_UT
 from mrdesign.formats.settings import Draft, Settings
 
 SATURATION_CONTROLS = ("b1_ut", "offset_ppm", "tsat_s", "td_s")
-# The proton's gyromagnetic ratio. It is also the Hz in one ppm at one tesla.
-HZ_PER_UT = GAMMA_HZ_PER_T * 1e-6
 
 
 class Protocol(Settings):

@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from mrdesign.formats.settings import Settings, load_settings
 
-GAMMA_HZ_PER_T = 42.576e6
+GAMMA_HZ_PER_T = 42.576e6  # the proton's gyromagnetic ratio
+HZ_PER_UT = GAMMA_HZ_PER_T * 1e-6  # which is also the Hz in one ppm at one tesla
 
 _Raster = Annotated[float, Field(ge=0.001, le=100)]
 _DeadTime = Annotated[float, Field(ge=0, le=5000)]

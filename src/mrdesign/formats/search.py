@@ -1,10 +1,12 @@
 """Settings of the sequence search, and of its study."""
 
+from pathlib import Path
+
 from pydantic import Field, field_validator
 
-from mrdesign.core.errors import did_you_mean
+from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.formats.sequence import FAMILIES
-from mrdesign.formats.settings import Settings
+from mrdesign.formats.settings import ModelT, Overrides, Settings, assignments, read_draft
 
 
 class TableSettings(Settings):
@@ -91,3 +93,25 @@ class SequencePlan(Settings):
     crossover_probability: float
     seeds: int = Field(ge=1, le=1000)
     thinning: Thinning
+
+
+def read_surrogate_settings(name: str | Path = "default", overrides: Overrides = None) -> SurrogateSettings:
+    """A surrogate preset or file, with the overrides that start with `table.` or `network.`."""
+    return _read(SurrogateSettings, "surrogate", name, overrides)
+
+
+def read_optimiser_settings(name: str | Path = "default", overrides: Overrides = None) -> OptimiserSettings:
+    """An optimiser preset or file, with the overrides that start with `genetic.` or `refinement.`."""
+    return _read(OptimiserSettings, "optimiser", name, overrides)
+
+
+def _read(cls: type[ModelT], kind: str, name: str | Path, overrides: Overrides) -> ModelT:
+    draft = read_draft(kind, name)
+    sections = [*SurrogateSettings.model_fields, *OptimiserSettings.model_fields]
+    for key, value in assignments(overrides).items():
+        section = key.partition(".")[0]
+        if section not in sections:
+            raise InputError(f"--set {key}: unknown section '{section}'. {did_you_mean(section, sections)}")
+        if section in cls.model_fields:
+            draft.set(key, value, "--set")
+    return draft.validate(cls)

@@ -1,19 +1,17 @@
 """The one way to configure: a preset or YAML file, then overrides, checked by a pydantic model."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.core.presets import find_preset
 from mrdesign.core.text import read_text
-from mrdesign.formats.yaml_file import Places, parse_yaml
+from mrdesign.formats.yaml_file import Places, parse_yaml, write_yaml
 
 MAX_EXTENDS = 10
 
@@ -50,10 +48,9 @@ class Settings(BaseModel):
             draft.set(key, value, place)
         return draft.validate(type(self))
 
-    def to_yaml(self) -> str:
-        """Every setting, as YAML that loads to the same settings."""
-        data = json.loads(self.model_dump_json())
-        return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
+    def save(self, path: Path) -> None:
+        """Write every setting, as YAML that loads to the same settings."""
+        write_yaml(path, self.model_dump(mode="json"))
 
 
 class _UnknownKeyError(ValueError):
@@ -132,7 +129,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     """The key and value of `KEY=VALUE`, as `--set` takes it."""
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):
-        raise InputError(f"--set {text}: write KEY=VALUE, such as --set recipe.steps=2000.")
+        raise InputError(f"--set {text}: write KEY=VALUE, such as --set recipe.search.steps=2000.")
     return key, parse_yaml(value, f"--set {key}")[0]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -41,6 +42,12 @@ def parse_yaml(text: str, source: str) -> tuple[Any, Places]:
         raise InputError(f"{source} holds characters that YAML does not allow. Is it a text file?") from error
     reader = _Reader(source)
     return (None if root is None else reader.value(root, ())), reader.places
+
+
+def write_yaml(path: Path, data: object) -> None:
+    """Write plain data in its own order, with short mappings and lists on one line."""
+    text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
+    path.write_text(text, encoding="utf-8")
 
 
 class _Reader:

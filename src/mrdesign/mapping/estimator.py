@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
 from mrdesign.core.errors import InputError
+from mrdesign.core.inference import open_network
 from mrdesign.formats.estimator import METADATA_KEY, EstimatorMetadata
 
 MAX_BYTES = 500_000_000
@@ -35,11 +35,8 @@ class Estimator:
         self.label = label or ("the estimator" if isinstance(source, bytes) else str(source))
         self.content = source if isinstance(source, bytes) else _read_file(Path(source))
         self.sha256 = hashlib.sha256(self.content).hexdigest()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4  # failures are raised, so they need not be printed too
         try:
-            self._session = onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
+            self._session = open_network(self.content)
         except Exception as error:  # onnxruntime's errors have no common base
             raise InputError(
                 f"{self.label} is not an ONNX model, or is cut off. "

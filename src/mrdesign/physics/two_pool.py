@@ -13,7 +13,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from mrdesign.formats.saturation import HZ_PER_UT, Protocol
+from mrdesign.formats.saturation import Protocol
+from mrdesign.formats.scanner import HZ_PER_UT
 from mrdesign.physics.exchange import Rates, Step
 from mrdesign.physics.line_shapes import LineShape, absorption
 from mrdesign.physics.model import Named

@@ -4,8 +4,7 @@ import numpy as np
 import pypulseq as pp
 from matplotlib.figure import Figure
 
-from mrdesign.formats.scanner import GAMMA_HZ_PER_T
-from mrdesign.scanner.pulseq import HZ_PER_UT
+from mrdesign.formats.scanner import GAMMA_HZ_PER_T, HZ_PER_UT
 from mrdesign.sequences.timing import Timing
 
 _ECHOES_SHOWN = 4

@@ -8,10 +8,8 @@ import numpy as np
 import pypulseq as pp
 
 from mrdesign.core.errors import InfeasibleError
-from mrdesign.formats.scanner import GAMMA_HZ_PER_T, Scanner
+from mrdesign.formats.scanner import GAMMA_HZ_PER_T, HZ_PER_UT, Scanner
 from mrdesign.scanner.rf_load import RfLoad, worst_window_mean
-
-HZ_PER_UT = GAMMA_HZ_PER_T * 1e-6
 
 
 def pulseq_system(scanner: Scanner) -> pp.Opts:

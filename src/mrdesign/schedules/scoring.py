@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import onnxruntime
 import torch
 from torch import Tensor
 
+from mrdesign.core.inference import open_network
 from mrdesign.schedules.scans import CHUNK_TISSUES, Scans
 
 SCORED_TISSUES = 100_000
@@ -15,10 +15,7 @@ class Delivered:
     """An estimator file, run as its users will run it."""
 
     def __init__(self, content: bytes, scans: Scans) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        self.scans = scans
+        self._session, self.scans = open_network(content), scans
 
     def __call__(self, observed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Estimates and sigmas as shares of each range, and misfits, from (B, N + K) observations."""

@@ -1,6 +1,5 @@
 """From a sequence to its image and metrics."""
 
-import hashlib
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mrdesign.anatomy import Anatomy
-from mrdesign.formats.scanner import Scanner
+from mrdesign.anatomy import Anatomy, load_anatomy
+from mrdesign.core.cache import code_fingerprint, fingerprint
+from mrdesign.formats.scanner import Scanner, load_scanner
 from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences import metrics
 from mrdesign.sequences.echoes import Readouts, mean_states, sample
@@ -52,10 +52,8 @@ class Simulator:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the scanner, the anatomy and the simulator's code, so it can key a cache."""
-        digest = hashlib.sha256((self.scanner.model_dump_json() + self.anatomy.fingerprint).encode())
-        for name in _SOURCES.split():
-            digest.update((Path(__file__).parents[1] / f"{name}.py").read_bytes())
-        return digest.hexdigest()[:16]
+        code = code_fingerprint(*_SOURCES.split())
+        return fingerprint(self.scanner.model_dump(), self.anatomy.fingerprint, code)
 
     def warm_up(self) -> None:
         """Load or compile the kernels, so that the next `run` times only itself."""
@@ -106,3 +104,8 @@ class Simulator:
         even = readouts.row % 2 == 0
         image = unfold(kspace[:, even], readouts.row[even], sequence.rows, sequence.fov_mm, *reference)
         return readouts.take(even), image
+
+
+def load_simulator(scanner: str | Path = "default", anatomy: str | Path | None = None) -> Simulator:
+    """The simulator for a scanner preset or file, and a head as `load_anatomy` names it."""
+    return Simulator(load_scanner(scanner), load_anatomy(anatomy))

@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.core.presets import find_preset
 from mrdesign.core.text import read_text
-from mrdesign.formats.problem import Problem
+from mrdesign.formats.problem import Problem, set_noise_flags
 from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.schedule import read_schedule
 from mrdesign.formats.settings import Draft, Overrides, assignments, read_draft
@@ -41,8 +41,6 @@ _KEY_OF_OPTION = {
     "seed": "seed",
     "device": "device",
     "acquisitions": "problem.acquisitions",
-    "noise": "problem.noise.signal",
-    "control_noise": "problem.noise.control",
     "max_scan_seconds": "problem.budget.max_scan_seconds",
     "max_rf_load": "problem.budget.max_rf_load_ut2",
     "scanner": "problem.scanner",
@@ -90,10 +88,7 @@ def _draft(options: TrainingOptions) -> Draft:
     for kind, name in ("problem", options.get("problem", "mt")), ("recipe", options.get("recipe", "fast")):
         draft.include(kind, read_draft(kind, name))
         draft.data[kind]["name"] = find_preset(kind, name).stem
-    if options.get("noise") is not None:
-        # One level for signals and controls alike, unless --control-noise follows.
-        draft.set("problem.noise.control", None, "--noise")
-        draft.set("problem.noise.signal_max", None, "--noise")
+    set_noise_flags(draft, options.get("noise"), options.get("control_noise"))
     for option, key in _KEY_OF_OPTION.items():
         if (value := options.get(option)) is not None:
             draft.set(key, str(value) if isinstance(value, Path) else value, f"--{option.replace('_', '-')}")

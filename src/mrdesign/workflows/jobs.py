@@ -4,19 +4,25 @@ A job is a module-level function from a self-contained config to a result record
 logs nothing, so its worker needs no disk in common with the caller.
 """
 
+import pickle
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
 
+from mrdesign.core.cache import cache_root, cached_folder
 from mrdesign.core.errors import InputError
+from mrdesign.core.progress import progress_bar
 
 ConfigT = TypeVar("ConfigT")
 ResultT = TypeVar("ResultT")
 
 CONNECT_SECONDS = 10
+_RESULT_FILE = "result.pickle"
 _ONE_JOB_PER_PROCESS = threading.Lock()
 
 
@@ -47,6 +53,28 @@ def run_jobs(
             future.release()
 
 
+def run_missing_jobs(
+    job: Callable[[ConfigT], ResultT],
+    configs: Mapping[str, ConfigT],
+    workers: int | None = None,
+    cluster: str | None = None,
+    on_result: Callable[[ConfigT, ResultT], None] = lambda config, result: None,
+) -> dict[str, ResultT]:
+    """The result of each config, by its key in the cache. Only those that the cache lacks are run.
+
+    Each new result goes to `on_result` and then into the cache, so a stopped call loses no finished job.
+    """
+    missing = [key for key in configs if not (cache_root() / "study" / key).is_dir()]
+    with progress_bar("Runs") as progress:
+        progress(0, len(missing))
+        finished = run_jobs(job, [configs[key] for key in missing], workers, cluster)
+        for done, (index, result) in enumerate(finished, start=1):
+            on_result(configs[missing[index]], result)
+            cached_folder("study", missing[index], partial(_keep, result))
+            progress(done, len(missing))
+    return {key: pickle.loads((cache_root() / "study" / key / _RESULT_FILE).read_bytes()) for key in configs}
+
+
 def job_slots(workers: int | None = None, cluster: str | None = None) -> int:
     """How many jobs `run_jobs` runs at once."""
     if workers is not None and workers < 1:
@@ -55,6 +83,10 @@ def job_slots(workers: int | None = None, cluster: str | None = None) -> int:
         return int(workers or joblib.cpu_count())
     with _connect(cluster) as client:
         return max(1, len(client.nthreads()))
+
+
+def _keep(result: object, folder: Path) -> None:
+    (folder / _RESULT_FILE).write_bytes(pickle.dumps(result))
 
 
 def _run(job: Callable[[ConfigT], ResultT], index: int, config: ConfigT) -> tuple[int, ResultT]:

@@ -16,10 +16,10 @@ from mrdesign.core.errors import InputError
 from mrdesign.core.output import check_output, result_folder
 from mrdesign.core.progress import Progress, progress_bar
 from mrdesign.formats.phantom_maps import LABELS
-from mrdesign.formats.problem import Noise, Problem
+from mrdesign.formats.problem import Problem, set_noise_flags
 from mrdesign.formats.schedule import Schedule
 from mrdesign.formats.settings import Draft
-from mrdesign.formats.training import read_training_config
+from mrdesign.formats.training import TrainingConfig, read_training_config
 from mrdesign.formats.units import split_unit
 from mrdesign.mapping.estimator import Estimator
 from mrdesign.mapping.known import IDEAL_FIELDS
@@ -64,7 +64,9 @@ def phantom(
     """
     config, out = read_training_config(Path(run)), Path(out)
     schedule = Estimator(run).metadata.schedule
-    problem = config.problem.replace(noise=_noise(config.problem.noise, noise, control_noise))
+    changed = Draft(config.model_dump())
+    set_noise_flags(changed, noise, control_noise)
+    problem = changed.validate(TrainingConfig).problem
     model = build_model(problem, config.model_source)
     errors = _field_errors(problem, model, {"b1_scale": b1_error, "b0_ppm": b0_error_ppm})
     folders = dict.fromkeys(problem.named("estimate", "nuisance") + tuple(errors), "truth")
@@ -104,17 +106,6 @@ def phantom(
         truth={name: out / path for name, path in paths.items()},
         anatomy=head.name,
     )
-
-
-def _noise(trained: Noise, signal: float | None, control: float | None) -> Noise:
-    """The flags mean what they mean to `train`."""
-    draft = Draft(trained.model_dump())
-    if signal is not None:
-        draft.data |= {"control": None, "signal_max": None}
-        draft.set("signal", signal, "--noise")
-    if control is not None:
-        draft.set("control", control, "--control-noise")
-    return draft.validate(Noise)
 
 
 def _field_errors(

@@ -4,29 +4,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from mrdesign.core.errors import InfeasibleError, InputError
 from mrdesign.core.output import check_output, result_folder
 from mrdesign.core.progress import progress_bar
 from mrdesign.formats.expression import evaluate
 from mrdesign.formats.request import Request
 from mrdesign.formats.request_parser import load_request
-from mrdesign.formats.search import OptimiserSettings
+from mrdesign.formats.search import OptimiserSettings, read_optimiser_settings, read_surrogate_settings
 from mrdesign.formats.sequence import FAMILIES, Sequence, format_sequence
 from mrdesign.formats.settings import Overrides
+from mrdesign.formats.yaml_file import write_yaml
 from mrdesign.report.request import goal_value, request_blocks
 from mrdesign.sequences.search.solver import Answer, solve
 from mrdesign.sequences.search.surrogate import Surrogate
 from mrdesign.sequences.search.task import Task, compile_request
 from mrdesign.sequences.search.verdicts import Verdict, cautions, conflicting, verdicts
+from mrdesign.sequences.simulator import load_simulator
 from mrdesign.workflows.simulate import RESULT_FILES, write_simulation
-from mrdesign.workflows.surrogate import (
-    cached_surrogate,
-    load_simulator,
-    read_optimiser_settings,
-    read_surrogate_settings,
-)
+from mrdesign.workflows.surrogate import cached_surrogate
 from mrdesign.workflows.tracking import tracked_run
 
 _FILES = (*RESULT_FILES, "config.yaml", *(f"alternatives/{family}.mrseq" for family in FAMILIES))
@@ -67,10 +62,8 @@ def sequence(
     out = Path("results", name) if out is None else Path(out)
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
-    surrogate_settings, settings = (
-        read_surrogate_settings(surrogate, set),
-        read_optimiser_settings(optimiser, set),
-    )
+    surrogate_settings = read_surrogate_settings(surrogate, set)
+    settings = read_optimiser_settings(optimiser, set)
     simulator = load_simulator(scanner, anatomy)
     check_output(out, "sequence", _FILES)
 
@@ -95,8 +88,7 @@ def sequence(
                 draft, simulation, simulator, f"Sequence for {name}", request_blocks(task, answer)
             )
             config = {"request": request.text.splitlines(), **task.configuration(), **config}
-            text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True, width=110)
-            (draft / "config.yaml").write_text(text, encoding="utf-8")
+            write_yaml(draft / "config.yaml", config)
             _write_alternatives(draft / "alternatives", task, answer)
             run.log_files(draft)
         goal = float(evaluate(request.goal.expression, best.values))

@@ -43,5 +43,5 @@ def study(
     else:
         from mrdesign.workflows.study_sequences import study_sequences
 
-        study_sequences(out, seeds=seeds or 10, overrides=set, workers=workers, cluster=cluster)
+        study_sequences(out, seeds=seeds, overrides=set, workers=workers, cluster=cluster)
     return out

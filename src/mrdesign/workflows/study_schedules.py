@@ -1,17 +1,14 @@
 """`mrdesign study schedules`: the GLOAS paper's study and more, as a grid of runs that can be resumed."""
 
 import itertools
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mrdesign.anatomy import load_anatomy
-from mrdesign.core.cache import cache_root, cached_folder
 from mrdesign.core.errors import InputError, did_you_mean
 from mrdesign.core.output import check_output, result_folder
-from mrdesign.core.progress import progress_bar
 from mrdesign.formats.experiments import Plan
 from mrdesign.formats.settings import Overrides, assignments, load_settings
 from mrdesign.formats.training import TrainingConfig
@@ -20,7 +17,7 @@ from mrdesign.report.schedule_study import StudyRun, runs_table, write_study_rep
 from mrdesign.schedules.gradient_noise import gradient_agreement
 from mrdesign.schedules.training import TrainingJob, check_feasible, run_training, training_key
 from mrdesign.workflows.configure import configure
-from mrdesign.workflows.jobs import run_jobs
+from mrdesign.workflows.jobs import run_jobs, run_missing_jobs
 from mrdesign.workflows.phantom_slice import map_phantom_slice
 from mrdesign.workflows.tracking import Run, tracked_run
 from mrdesign.workflows.train import EXPERIMENT, log_training, training_run
@@ -95,24 +92,14 @@ def _configs(plan: Plan, name: str, seeds: int, changes: dict[str, object]) -> l
 def _results(
     configs: Sequence[TrainingConfig], parent: Run, workers: int | None, cluster: str | None
 ) -> list[TrainingResult]:
-    kept = [cache_root() / "study" / training_key(config) / "result.pickle" for config in configs]
-    missing = [index for index, file in enumerate(kept) if not file.exists()]
-    jobs = [TrainingJob(configs[index]) for index in missing]
-    with progress_bar("Runs") as progress:
-        progress(0, len(jobs))
-        for done, (number, result) in enumerate(run_jobs(run_training, jobs, workers, cluster), start=1):
-            with training_run(jobs[number].config, parent) as run:
-                log_training(run, result)
-            _keep(kept[missing[number]], result)
-            progress(done, len(jobs))
-    return [pickle.loads(file.read_bytes()) for file in kept]
+    def log(job: TrainingJob, result: TrainingResult) -> None:
+        with training_run(job.config, parent) as run:
+            log_training(run, result)
 
-
-def _keep(file: Path, result: TrainingResult) -> None:
-    def write(folder: Path) -> None:
-        (folder / file.name).write_bytes(pickle.dumps(result))
-
-    cached_folder("study", file.parent.name, write)
+    keys = [training_key(config) for config in configs]
+    jobs = dict(zip(keys, map(TrainingJob, configs), strict=True))
+    results = run_missing_jobs(run_training, jobs, workers, cluster, log)
+    return [results[key] for key in keys]
 
 
 def _mapped(runs: Sequence[StudyRun]) -> list[StudyRun]:

@@ -1,36 +1,31 @@
 """`mrdesign study sequences`: the evaluation of Plump et al., as a grid of runs that can be resumed."""
 
 import itertools
-import json
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mrdesign.core.cache import cache_root, cached_folder, code_fingerprint, fingerprint
+from mrdesign.core.cache import code_fingerprint, fingerprint
 from mrdesign.core.errors import InfeasibleError
-from mrdesign.core.output import check_output, result_folder, write_json
-from mrdesign.core.progress import progress_bar
+from mrdesign.core.output import check_output, result_folder
 from mrdesign.formats.request_parser import load_request
-from mrdesign.formats.search import SequencePlan, SurrogateSettings
-from mrdesign.formats.settings import Overrides, assignments, load_settings
-from mrdesign.report.sequence_study import write_study_report
-from mrdesign.sequences.search.study import Cell, Row, best_in_table, run_cell, thinned
-from mrdesign.sequences.search.surrogate import Surrogate
-from mrdesign.sequences.search.task import Task, compile_request
-from mrdesign.workflows.jobs import run_jobs
-from mrdesign.workflows.surrogate import (
-    cached_table,
-    load_simulator,
+from mrdesign.formats.search import (
+    SequencePlan,
+    SurrogateSettings,
     read_optimiser_settings,
     read_surrogate_settings,
-    surrogate_of,
 )
+from mrdesign.formats.settings import Overrides, assignments, load_settings
+from mrdesign.report.sequence_study import write_study_report
+from mrdesign.sequences.search.study import Cell, best_in_table, run_cell, thinned
+from mrdesign.sequences.search.surrogate import Surrogate
+from mrdesign.sequences.search.task import Task, compile_request
+from mrdesign.sequences.simulator import load_simulator
+from mrdesign.workflows.jobs import run_missing_jobs
+from mrdesign.workflows.surrogate import cached_table, surrogate_of
 from mrdesign.workflows.tracking import tracked_run
-
-_KIND, _FILE = "study-sequences", "rows.json"
 
 
 def study_sequences(
@@ -79,7 +74,7 @@ def study_sequences(
     ]
 
     with tracked_run("sequences", "study", plan.model_dump()) as run:
-        results = _results(dict(zip(keys, cells, strict=True)), workers, cluster)
+        results = run_missing_jobs(run_cell, dict(zip(keys, cells, strict=True)), workers, cluster)
         runs = pd.DataFrame(
             label | row for label, key in zip(labels, keys, strict=True) for row in results[key]
         )
@@ -120,18 +115,3 @@ def _cells(
         label = {"request": request, "table": table, "population": population, "mutation": mutation}
         label |= {"density": density, "correlation": correlation}
         yield label, Cell(tasks[request], surrogates[table], settings, plan.seeds)
-
-
-def _results(cells: dict[str, Cell], workers: int | None, cluster: str | None) -> dict[str, list[Row]]:
-    missing = [key for key in cells if not (cache_root() / _KIND / key).is_dir()]
-    with progress_bar("Cells") as progress:
-        progress(0, len(missing))
-        finished = run_jobs(run_cell, [cells[key] for key in missing], workers, cluster)
-        for done, (index, rows) in enumerate(finished, start=1):
-            cached_folder(_KIND, missing[index], partial(_keep, rows))
-            progress(done, len(missing))
-    return {key: json.loads((cache_root() / _KIND / key / _FILE).read_text()) for key in cells}
-
-
-def _keep(rows: list[Row], folder: Path) -> None:
-    write_json(folder / _FILE, rows)

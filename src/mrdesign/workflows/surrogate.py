@@ -5,29 +5,27 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel
-
-from mrdesign.anatomy import load_anatomy
-from mrdesign.core.cache import cached_folder, fingerprint
-from mrdesign.core.errors import InputError, did_you_mean
-from mrdesign.core.output import check_output, file_hash, result_folder, write_json
+from mrdesign.core.cache import cached_folder, code_fingerprint, fingerprint
+from mrdesign.core.errors import InputError
+from mrdesign.core.output import check_output, result_folder, write_json
 from mrdesign.core.progress import progress_bar
-from mrdesign.formats.scanner import load_scanner
-from mrdesign.formats.search import OptimiserSettings, SurrogateSettings, TableSettings
-from mrdesign.formats.settings import Overrides, assignments, read_draft
-from mrdesign.sequences import sampling
+from mrdesign.formats.search import SurrogateSettings, TableSettings, read_surrogate_settings
+from mrdesign.formats.settings import Overrides
 from mrdesign.sequences.search.surrogate import DENSITY_FILE, NETWORK_FILE, Surrogate
 from mrdesign.sequences.search.table import Table, TableJob, simulate_rows
-from mrdesign.sequences.simulator import Simulator
+from mrdesign.sequences.simulator import Simulator, load_simulator
 from mrdesign.workflows.jobs import run_jobs
 
 TABLE_FILE, TABLE_KEY_FILE = "table.npz", "table.key"
 SURROGATE_FILES = (NETWORK_FILE, DENSITY_FILE, "config.yaml", "metrics.json", "report.html")
 _ROWS_PER_JOB = 200
-
-SettingsT = TypeVar("SettingsT", bound=BaseModel)
+# The modules, besides the simulator's, whose code decides the table, and then the network.
+_TABLE_SOURCES = "sequences/sampling sequences/search/space sequences/search/columns sequences/search/table"
+_NETWORK_SOURCES = """
+    learning sequences/search/density sequences/search/features sequences/search/soap
+    sequences/search/textbook sequences/search/training
+"""
 
 
 @dataclass(frozen=True)
@@ -72,35 +70,6 @@ def surrogate(
     return Built(Path(out), r_squared)
 
 
-def load_simulator(scanner: str | Path = "default", anatomy: str | Path | None = None) -> Simulator:
-    """The simulator for a scanner preset or file."""
-    return Simulator(load_scanner(scanner), load_anatomy(anatomy))
-
-
-def read_surrogate_settings(name: str | Path = "default", overrides: Overrides = None) -> SurrogateSettings:
-    """A surrogate preset or file, with the overrides that start with `table.` or `network.`."""
-    return _read(SurrogateSettings, "surrogate", name, overrides)
-
-
-def read_optimiser_settings(name: str | Path = "default", overrides: Overrides = None) -> OptimiserSettings:
-    """An optimiser preset or file, with the overrides that start with `genetic.` or `refinement.`."""
-    return _read(OptimiserSettings, "optimiser", name, overrides)
-
-
-def _read(cls: type[SettingsT], kind: str, name: str | Path, overrides: Overrides) -> SettingsT:
-    draft, sections = (
-        read_draft(kind, name),
-        [*SurrogateSettings.model_fields, *OptimiserSettings.model_fields],
-    )
-    for key, value in assignments(overrides).items():
-        section = key.partition(".")[0]
-        if section not in sections:
-            raise InputError(f"--set {key}: unknown section '{section}'. {did_you_mean(section, sections)}")
-        if section in cls.model_fields:
-            draft.set(key, value, "--set")
-    return draft.validate(cls)
-
-
 def cached_table(
     simulator: Simulator, settings: TableSettings, workers: int | None = None, cluster: str | None = None
 ) -> Table:
@@ -126,13 +95,8 @@ def surrogate_of(
     return Surrogate.load(folder, table.split(settings.table.held_out_share)[0])
 
 
-def _code(*modules: str) -> list[str]:
-    """Hashes of these modules of `mrdesign.sequences`, so that what older code built is never reused."""
-    return [file_hash(Path(sampling.__file__).parent / f"{module}.py") for module in modules]
-
-
 def _table_key(simulator: Simulator, settings: TableSettings) -> str:
-    code = _code("sampling", "search/space", "search/columns", "search/table")
+    code = code_fingerprint(*_TABLE_SOURCES.split())
     return fingerprint(simulator.fingerprint, settings.rows, settings.seed, code)
 
 
@@ -194,7 +158,7 @@ def _surrogate_folder(
                 result = train_surrogate(job, progress)
             metrics = {"r_squared": result.r_squared, "train_seconds": result.seconds}
             result.surrogate.save(folder)
-            (folder / "config.yaml").write_text(settings.to_yaml())
+            settings.save(folder / "config.yaml")
             write_json(folder / "metrics.json", metrics)
             write_surrogate_report(
                 folder / "report.html", result.surrogate, job.held_out, simulator.anatomy.name
@@ -204,6 +168,6 @@ def _surrogate_folder(
             run.log_files(folder)
             run.log_onnx_model(result.surrogate.network, "surrogate")
 
-    code = _code("search/features", "search/textbook", "search/training", "search/soap", "search/density")
+    code = code_fingerprint(*_NETWORK_SOURCES.split())
     key = fingerprint(_table_key(simulator, settings.table), settings.model_dump(), variant, code)
     return cached_folder("surrogate", key, build)

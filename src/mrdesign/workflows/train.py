@@ -110,7 +110,7 @@ def _write_result(
 ) -> None:
     write_schedule(folder / "schedule.csv", result.schedule)
     (folder / "estimator.onnx").write_bytes(result.onnx)
-    (folder / "config.yaml").write_text(config.to_yaml(), encoding="utf-8")
+    config.save(folder / "config.yaml")
     title = f"Schedule and estimator for {config.problem.name}"
     write_page(folder / "report.html", title, training_blocks(config, result, maps, pictures))
     if config.scanner:

@@ -17,6 +17,7 @@ from mrdesign.core.errors import InputError
 from mrdesign.core.output import check_output, result_folder, write_json
 from mrdesign.core.progress import progress_bar
 from mrdesign.formats.experiments import Space
+from mrdesign.formats.search import read_surrogate_settings
 from mrdesign.formats.settings import load_settings
 from mrdesign.learning.trainer import quiet
 from mrdesign.report.tuning import TrialRow, write_tuning_report
@@ -82,8 +83,7 @@ def tune(
         metrics = {subject.measure: study.best_value, "best": study.best_params, "importance": importances}
         rows = [TrialRow(t.number, t.state.name.lower(), t.value, t.params) for t in _finished(study)]
         with result_folder(out, "tune") as draft:
-            best = subject.settings.changed(study.best_params)
-            (draft / subject.file).write_text(best.to_yaml(), encoding="utf-8")
+            subject.settings.changed(study.best_params).save(draft / subject.file)
             write_json(draft / "metrics.json", metrics | {"trials": [row._asdict() for row in rows]})
             write_tuning_report(draft / "report.html", method, subject.measure, rows, importances)
             run.log_files(draft)
@@ -96,7 +96,8 @@ def _subject(options: TrainingOptions, workers: int | None, cluster: str | None)
         config = configure(**options)
         check_feasible(config)
         return config.method, RecipeSubject(config)
-    from mrdesign.workflows.surrogate import cached_table, load_simulator, read_surrogate_settings
+    from mrdesign.sequences.simulator import load_simulator
+    from mrdesign.workflows.surrogate import cached_table
 
     settings = read_surrogate_settings(overrides=options.get("set"))
     simulator = load_simulator(options.get("scanner") or "default")

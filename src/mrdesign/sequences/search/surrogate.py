@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import onnxruntime
 
+from mrdesign.core.inference import open_network
 from mrdesign.formats.request import CONTRASTS
 from mrdesign.formats.sequence import FAMILIES
 from mrdesign.sequences.search.columns import Columns
@@ -26,9 +26,7 @@ class Surrogate:
         self.network, self.density, self.table = network, density, table
         self.typical_outputs = np.median(to_outputs(table.columns), axis=0)
         self.feature_scale = features(table.take(slice(2000)).columns, table.scene).std(0).clip(0.05)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+        self._session = open_network(network)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.network, self.density, self.table)
