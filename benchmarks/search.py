@@ -31,9 +31,9 @@ from mrdesign.sequences.timing import plan_timing
 from mrdesign.workflows.surrogate import cached_surrogate
 
 RUNS = Path("results/search-benchmark.jsonl")
-NUMBERS = range(100, 150)  # the search was tuned on others
+NUMBERS = range(200, 250)  # the search was tuned on others
 DIRECT_SIMULATIONS = 20_000
-OVERHEAD_S = 4.0  # what a warm command spends outside the search: imports, files and MLflow
+OVERHEAD_S = 5.5  # what a warm command spends outside the search: imports, files and MLflow
 
 simulator = load_simulator(anatomy="atlas")
 surrogate = cached_surrogate(simulator, read_surrogate_settings())

@@ -12,7 +12,7 @@ genetic:                        # on the surrogate, with a population for each k
   correlated_mutation: true
   correlated_crossover: true
 refinement:                     # on the simulator
-  rounds: 40                    # the kinds that lag are dropped as the rounds pass
+  rounds: 48                    # the effort: as much as this many usual rounds for two kinds take
   population: 32
   generations: 8                # in each round, on the surrogate as the simulations have corrected it
   simulations: 3                # in each round, for each kind that is left

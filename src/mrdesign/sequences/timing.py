@@ -139,7 +139,9 @@ class Timing:
 
         A balanced echo's prescans ramp up smoothly, which damps its oscillation about the steady state.
         """
-        ramp = min(self.sequence.prescans, RAMP_PULSES) if self.sequence.echo == "balanced" else 0
+        if self.sequence.echo != "balanced":
+            return np.ones(1)
+        ramp = min(self.sequence.prescans, RAMP_PULSES)
         return np.sin(np.pi / 2 * np.arange(1, ramp + 2) / (ramp + 1)) ** 2
 
     def b1rms_ut(self) -> float:

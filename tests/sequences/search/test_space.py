@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,12 @@ from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.sequence_parser import load_sequence
 from mrdesign.sequences.search.columns import describe, simulate_columns
 from mrdesign.sequences.search.features import LEARNED, features, from_outputs, to_outputs
-from mrdesign.sequences.search.fitting import Room, fit_tr
-from mrdesign.sequences.search.space import KINDS, VARIABLES, Space, repair, to_genes, variables_of
+from mrdesign.sequences.search.fitting import Room, fitted
+from mrdesign.sequences.search.space import KINDS, VARIABLES, Space, sequence_of, to_genes, variables_of
 from mrdesign.sequences.search.table import Scene
 from mrdesign.sequences.search.textbook import textbook_signals
-from mrdesign.sequences.timing import plan_timing
+from mrdesign.sequences.search.trades import traded
+from mrdesign.sequences.timing import ImpossibleSequenceError, plan_timing
 
 SCANNER = load_scanner()
 ANY_ROOM = Room(0, np.inf, np.inf)
@@ -26,15 +28,17 @@ def planned(name, **changes):
 def test_a_protocol_survives_being_turned_into_genes(name):
     sequence = planned(name).sequence
     values = Space.within().values(to_genes(np.array(variables_of(sequence))))
-    assert repair(values.tolist(), SCANNER).sequence == sequence
+    assert sequence_of(values.tolist()) == sequence
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_genes_repair_to_a_playable_sequence_with_finite_features(kind):
     space, rng = Space.within(KINDS[kind]), np.random.default_rng(0)
     genes = rng.uniform(-0.1, 1.1, (60, len(VARIABLES))).clip(*space.gene_bounds())
-    repaired = [repair(values, SCANNER) for values in space.values(genes).tolist()]
-    timings = [fit_tr(timing, Room(0, np.inf, 100)) for timing in repaired if timing]
+    timings = []
+    for values in space.values(genes).tolist():
+        with suppress(ImpossibleSequenceError):
+            timings.append(fitted(sequence_of(values), Room(0, 600, 100), SCANNER))
     assert len(timings) > 30
     for timing in timings:
         assert plan_timing(timing.sequence, SCANNER) == timing
@@ -45,15 +49,41 @@ def test_any_genes_repair_to_a_playable_sequence_with_finite_features(kind):
 def test_tr_stretches_to_save_a_pass_unless_it_is_bounded():
     one_pass_s = 20 * planned("t1-spin-echo", slices=20).min_tr_s
     timing = planned("t1-spin-echo", slices=20, tr_s=0.9 * one_pass_s)
-    fitted = fit_tr(timing, ANY_ROOM)
-    assert (timing.passes, fitted.passes) == (2, 1)
-    assert fitted.acquisition_s < 0.6 * timing.acquisition_s
-    assert fit_tr(timing, ANY_ROOM._replace(longest_tr_s=timing.sequence.tr_s)) is timing
+    stretched = fitted(timing.sequence, ANY_ROOM, SCANNER)
+    assert (timing.passes, stretched.passes) == (2, 1)
+    assert stretched.acquisition_s < 0.6 * timing.acquisition_s
+    assert fitted(timing.sequence, ANY_ROOM._replace(longest_tr_s=timing.sequence.tr_s), SCANNER) == timing
 
 
-def test_tr_shrinks_to_the_time_allowed():
-    fitted = fit_tr(planned("t2-turbo-spin-echo"), ANY_ROOM._replace(longest_scan_s=60))
-    assert 59.99 < fitted.acquisition_s <= 60
+@pytest.mark.parametrize(("asked", "fewest", "given"), [(1, 1, 1), (9, 1, 2), (9, 4, 4)])
+def test_measurements_and_then_tr_shrink_to_the_time_allowed(asked, fewest, given):
+    seconds = 60 if asked == 1 else 180  # one measurement takes 80 s
+    room = ANY_ROOM._replace(longest_scan_s=seconds, fewest_measurements=fewest)
+    timing = fitted(planned("t2-turbo-spin-echo", measurements=asked).sequence, room, SCANNER)
+    assert timing.sequence.measurements == given
+    assert seconds - 0.01 < timing.acquisition_s <= seconds
+
+
+def test_a_train_loses_its_spare_echoes_unless_it_is_bounded():
+    spare = planned("t2-turbo-spin-echo", echo_train=70).sequence  # four shots, as with 64
+    assert fitted(spare, ANY_ROOM, SCANNER).sequence.echo_train == 64
+    assert fitted(spare, ANY_ROOM._replace(shortest_train=70), SCANNER).sequence.echo_train == 70
+
+
+def test_a_trade_changes_a_count_and_makes_up_for_it_elsewhere():
+    values = np.tile(variables_of(planned("flair", measurements=4).sequence), (300, 1))
+    ratios = dict(
+        zip(VARIABLES, (traded(values, np.random.default_rng(0)) / values.clip(1e-9)).T, strict=True)
+    )
+    time = (
+        ratios["measurements"] * ratios["tr_s"] * ratios["rows"] / ratios["echo_train"] / ratios["epi_factor"]
+    )
+    train, area = (
+        ratios["echo_train"] * ratios["epi_factor"] * ratios["readout_s"],
+        ratios["rows"] * ratios["columns"],
+    )
+    assert (ratios["measurements"] != 1).any()
+    assert (np.isclose(time, 1) | np.isclose(train, 1) | ((ratios["rows"] != 1) & np.isclose(area, 1))).all()
 
 
 def test_the_networks_outputs_hold_every_learned_metric(simulator):

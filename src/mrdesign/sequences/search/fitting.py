@@ -1,12 +1,17 @@
-"""Fitting TR to the slices and to the time allowed.
+"""Fitting a sequence to its rows, its slices and the time allowed.
 
-The best sequences lie where the slices only just fit in a TR, or the scan only just fits its time. Next to
-each such edge is a cliff, along which a search that had to hit TR by chance would make little headway.
+The best sequences lie where the rows only just fill the shots, the slices only just fit in a TR, or the scan
+only just fits its time. Next to each such edge is a cliff, along which a search that had to hit the edge by
+chance would make little headway.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from mrdesign.sequences.timing import Timing
+from mrdesign.formats.scanner import Scanner
+from mrdesign.formats.sequence import Sequence
+from mrdesign.sequences.rules import imaging_rows
+from mrdesign.sequences.timing import Timing, nearest_playable
 
 _LARGEST_STRETCH = 1.3
 
@@ -17,18 +22,53 @@ class Room(NamedTuple):
     shortest_tr_s: float
     longest_tr_s: float
     longest_scan_s: float
+    shortest_train: int = 1
+    smallest_factor: int = 1
+    fewest_measurements: int = 1
 
 
-def fit_tr(timing: Timing, room: Room) -> Timing:
-    """`timing`, with TR a little longer if that saves a pass, and shorter if the scan would overrun."""
-    hardware, tr, passes = timing.hardware, timing.tr, timing.passes
+def fitted(sequence: Sequence, room: Room, scanner: Scanner) -> Timing:
+    """The nearest playable sequence, with no echo to spare, and within the time allowed if it can be."""
+    timing = nearest_playable(_trim_echoes(sequence, room), scanner)
+    tr, passes = _save_a_pass(timing)
+    sequence = timing.sequence
+    allowed = room.longest_scan_s / timing.hardware.tick_s / passes
+    if tr * timing.repetitions > allowed and sequence.measurements > room.fewest_measurements:
+        # As many measurements as come nearest to the time, and a TR that then fills it.
+        others = timing.repetitions - sequence.measurements * timing.shots
+        nearest, most = (
+            (allowed / each - others) / timing.shots for each in (tr, timing.shortest_tr(passes))
+        )
+        count = max(min(round(nearest), int(most)), room.fewest_measurements)
+        if count < sequence.measurements:
+            timing = nearest_playable(replace(sequence, measurements=count), scanner)
+            tr *= 2  # too long, and so cut to fit
+    if tr * timing.repetitions > allowed:
+        tr = max(int(allowed / timing.repetitions), timing.shortest_tr(passes))
+    if tr == timing.tr or not room.shortest_tr_s <= timing.hardware.seconds(tr) <= room.longest_tr_s:
+        return timing
+    return timing.with_tr(tr)
+
+
+def _trim_echoes(sequence: Sequence, room: Room) -> Sequence:
+    """The shortest EPI train, and then echo train, that needs no more shots."""
+    train, factor = sequence.echo_train, sequence.epi_factor
+    if train * factor == 1:
+        return sequence
+    rows = imaging_rows(sequence)
+    shots = -(-rows // (train * factor))
+    factor = min(factor, max(-(-rows // (shots * train)), room.smallest_factor, 2))
+    train = min(train, max(-(-rows // (shots * factor)), room.shortest_train, 2))
+    if (train, factor) == (sequence.echo_train, sequence.epi_factor):
+        return sequence
+    return replace(sequence, echo_train=train, epi_factor=factor)
+
+
+def _save_a_pass(timing: Timing) -> tuple[int, int]:
+    """TR and the passes, with TR a little longer if the slices then need one pass less."""
+    tr, passes = timing.tr, timing.passes
     if passes > 1 and timing.sequence.echo != "balanced":
         stretched = timing.shortest_tr(passes - 1)
         if stretched <= tr * min(_LARGEST_STRETCH, passes / (passes - 1)):
-            tr, passes = stretched, passes - 1
-    allowed = room.longest_scan_s / hardware.tick_s / (passes * timing.repetitions)
-    if tr > allowed:
-        tr = max(int(allowed), timing.shortest_tr(passes))
-    if tr == timing.tr or not room.shortest_tr_s <= hardware.seconds(tr) <= room.longest_tr_s:
-        return timing
-    return timing.with_tr(tr)
+            return stretched, passes - 1
+    return tr, passes

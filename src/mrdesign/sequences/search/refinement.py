@@ -4,6 +4,7 @@ Each round corrects the surrogate with every simulation so far, lets differentia
 few generations, and simulates what it finds best. Near the answer, the corrected surrogate becomes exact.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 from mrdesign.formats.search import RefinementSettings
 from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences.search.columns import Columns, simulate_columns
+from mrdesign.sequences.search.effort import simulation_ms
 from mrdesign.sequences.search.features import LEARNED, from_outputs, to_outputs
 from mrdesign.sequences.search.genetic import mutation
 from mrdesign.sequences.search.space import Array, Indices, Space, to_genes, variables_of
@@ -21,8 +23,11 @@ from mrdesign.sequences.search.task import COST, MALUS, UNPLAYABLE, VIOLATION, T
 from mrdesign.sequences.search.trades import traded
 from mrdesign.sequences.timing import Timing
 
-_NEIGHBOURHOOD, _WIDE_NEIGHBOURHOOD = 0.03, 0.12  # of a gene's range
-_PATIENCE, _GAIN = 4, 0.003  # after these many rounds that gain less, half the population is scattered
+_NEAR, _WIDE = 0.01, 0.05  # spreads, as shares of a gene's range
+_PATIENCE, _GAIN = 2, 0.004  # a population has settled after so many rounds that gain less
+_MARGIN = 0.005  # by which predictions must meet a clause, so that simulations do too
+_FIRST_STRICTNESS, _TIGHTENING, _LAST_STRICTNESS = 2.0, 1.12, 100.0
+_USUAL_SIMULATION_MS = 15.0
 _CROSSOVER, _MUTATION = 0.9, 0.3  # probabilities: of each gene, and of each trial
 _TRADING = 0.25  # the share of the trials that are trades
 _KERNEL_LENGTH, _ROUGHNESS = 6.0, 0.05  # the length is in spreads of the features
@@ -66,7 +71,7 @@ class Correction:
 
 
 class Refinement:
-    """The local search within one kind of sequence."""
+    """The search within one kind of sequence. It has many local optima, so it starts anew once it settles."""
 
     def __init__(
         self,
@@ -74,57 +79,92 @@ class Refinement:
         surrogate: Surrogate,
         space: Space,
         genes: Array,
+        fresh_genes: Callable[[], Array],
         settings: RefinementSettings,
         rng: np.random.Generator,
     ) -> None:
         self.task, self.surrogate, self.space, self.settings, self.rng = task, surrogate, space, settings, rng
         self.low, self.high = space.gene_bounds()
-        self.genes = genes.clip(self.low, self.high)
         self.candidates: dict[Sequence, Candidate] = {}
-        self.evaluations = self._idle_rounds = 0
-        self.hope = UNPLAYABLE  # the best merit that the corrected surrogate promises
+        self.evaluations = self._rounds = self._attempts = 0
+        self._fresh_genes = fresh_genes
         self._points, self._errors = np.empty((0, len(surrogate.feature_scale))), np.empty((0, len(LEARNED)))
         self._correction: Correction | None = None
+        self._begin(genes)
 
     @property
     def best(self) -> Candidate | None:
         return min(self.candidates.values(), key=lambda candidate: candidate.rank, default=None)
 
+    @property
+    def hope(self) -> float:
+        """The best merit that has been simulated, or that the corrected surrogate promises."""
+        best = self.best
+        return min(self._promise, float(merit(best.score, self._strictness())) if best else UNPLAYABLE)
+
     def start_from(self, timing: Timing) -> None:
         """Make `timing` a candidate, and move half the population to its neighbourhood."""
         self.simulate([timing])
-        self._scatter(timing, _NEIGHBOURHOOD)
+        self.genes[1::2] = self._around(timing, _NEAR)[1::2]
+        self.genes[-1] = self._genes_of(timing)
 
-    def _scatter(self, timing: Timing, spread: float) -> None:
-        near = self.genes[1::2]
-        near[:] = self._genes_of(timing) + self.rng.normal(0, spread, near.shape)
-        near.clip(self.low, self.high, out=near)
+    def explore(self) -> None:
+        """One round, from a new start if the last ones gained nothing."""
+        if self._idle_rounds >= _PATIENCE and (best := self.best):
+            self._attempts += 1
+            if self._attempts % 2 and best.obeys:
+                self._begin(to_genes(traded(self.space.values(self._around(best.timing, _WIDE)), self.rng)))
+            else:
+                self._begin(self._fresh_genes())
+        before = self._promise
+        self._run_round(self._strictness(), _MARGIN)
+        self._idle_rounds = self._idle_rounds + 1 if before - self._promise < _GAIN else 0
+        self._age += 1
+        self._rounds += 1
 
-    def run_round(self, simulations: int, strictness: float, margin: float) -> None:
-        """Evolve on the corrected surrogate, by `merit`, then simulate the best new sequences."""
+    def polish(self, margin: float) -> None:
+        """One round close to the best candidate, which clears each clause by `margin` if it can."""
         if best := self.best:
-            if self._idle_rounds >= _PATIENCE:
-                self._scatter(best.timing, _WIDE_NEIGHBOURHOOD)
-                self._idle_rounds = 0
+            if not self._is_polishing:
+                self._begin(self._around(best.timing, _NEAR))
+                self._is_polishing = True
             self.genes[-1] = self._genes_of(best.timing)
+        self._run_round(_LAST_STRICTNESS, margin)
+
+    def _begin(self, genes: Array) -> None:
+        self.genes = genes.clip(self.low, self.high)
+        self._promise, self._age, self._idle_rounds, self._is_polishing = UNPLAYABLE, 0, 0, False
+
+    def _strictness(self) -> float:
+        """At first a near miss is as good as a hit, which lets a population cross between hollows.
+
+        A kind that has yet to obey is pressed to, so that it cannot lead on promises to the end.
+        """
+        best = self.best
+        rounds = self._age if best and best.obeys else 2 * self._rounds
+        return min(_FIRST_STRICTNESS * _TIGHTENING ** min(rounds, 100), _LAST_STRICTNESS)
+
+    def _around(self, timing: Timing, spread: float) -> Array:
+        steps = self.rng.normal(0, spread, self.genes.shape)
+        return np.asarray((self._genes_of(timing) + steps).clip(self.low, self.high))
+
+    def _run_round(self, strictness: float, margin: float) -> None:
+        """Evolve on the corrected surrogate, by `merit`, then simulate the best new sequences."""
         merits = merit(self._predict(self.genes, margin), strictness)
         for _ in range(self.settings.generations):
             trials = self._trials(merits.argsort())
             trial_merits = merit(self._predict(trials, margin), strictness)
             better = trial_merits <= merits
             self.genes[better], merits[better] = trials[better], trial_merits[better]
-        self.genes, self.hope = self.genes[merits.argsort()], merits.min()
+        self.genes, self._promise = self.genes[merits.argsort()], merits.min()
         timings = {timing.sequence: timing for timing in self.task.repair(self.space.values(self.genes))[0]}
-        self.simulate(
-            [timing for sequence, timing in timings.items() if sequence not in self.candidates][:simulations]
-        )
-        if best and self.best and merit(best.score - self.best.score, strictness) < _GAIN:
-            self._idle_rounds += 1
+        if new := [timing for sequence, timing in timings.items() if sequence not in self.candidates]:
+            # Those that are slow to simulate get fewer turns, so that they take no longer.
+            share = min(_USUAL_SIMULATION_MS / simulation_ms(new[0].sequence), 1)
+            self.simulate(new[: max(round(self.settings.simulations * share), 1)])
 
     def simulate(self, timings: list[Timing]) -> None:
         """Add these sequences to the candidates, and learn the surrogate's errors on them."""
-        if not timings:
-            return
         columns = simulate_columns(self.task.simulator, timings)
         points, outputs = self.surrogate.points_and_outputs(columns)
         predicted = from_outputs(outputs, columns)

@@ -1,9 +1,9 @@
 """The whole search: start from the table, evolve on the surrogate, and refine on the simulator."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -11,20 +11,21 @@ import numpy as np
 from mrdesign.core.progress import Progress, no_progress
 from mrdesign.formats.search import GeneticSettings, OptimiserSettings, RefinementSettings
 from mrdesign.sequences.search.columns import variables
+from mrdesign.sequences.search.effort import prediction_ms, simulation_ms
 from mrdesign.sequences.search.fitness import SurrogateFitness
 from mrdesign.sequences.search.genetic import Population, evolve
 from mrdesign.sequences.search.refinement import Candidate, Refinement
 from mrdesign.sequences.search.space import KINDS, Array, Space, to_genes, variables_of
 from mrdesign.sequences.search.surrogate import Surrogate
-from mrdesign.sequences.search.task import Task, ranking
+from mrdesign.sequences.search.task import UNPLAYABLE, VIOLATION, Task, ranking
 
 _ROWS_PER_INDIVIDUAL = 6
-_USUAL_PIXELS = 200 * 200
-_HALF_LIFE = 0.2  # the share of the rounds in which half the kinds are dropped
+_KINDS_PER_ROUND = 2  # on average
+_EXTRA_IF_UNMET = 1.5
+_HALF_LIFE = 0.3  # the share of the effort in which half the kinds are dropped
 _FIRST_REACH = 1.0  # a kind is dropped sooner if it lags by this, which is about the logarithm of a ratio
-_MARGIN = 0.01  # by which predictions must meet a clause at first, so that simulations do too
-# At first a near miss is as good as a hit, which lets a population cross from one hollow to another.
-_FIRST_STRICTNESS, _LAST_STRICTNESS = 2.0, 100.0
+_POLISH_MARGINS = (0.004, 0.002, 0.001, 0.0005, 0.0003)
+_NEAR_MISS, _SAFE_MARGIN = 0.3, 0.03
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,15 @@ def solve(
     last = deque(chain([first], generations), maxlen=1).pop()
     size = settings.refinement.population
     refinements = []
-    for space, early, late in zip(task.spaces.values(), first.genes, last.genes, strict=True):
+    for (kind, space), early, late in zip(task.spaces.items(), first.genes, last.genes, strict=True):
         # The last generation has all but converged, so the first lends it some spread.
         genes = np.resize(np.vstack([late[:: max(4 * len(late) // size, 1)], early]), (size, late.shape[1]))
-        refinements.append(Refinement(task, surrogate, space, genes, settings.refinement, rng))
+        fresh_genes = partial(_start, fitness, kind, size, rng)
+        refinements.append(Refinement(task, surrogate, space, genes, fresh_genes, settings.refinement, rng))
         if task.protocol and space.holds(np.array(variables_of(task.protocol.sequence))):
             refinements[-1].start_from(task.protocol)
 
-    _race(refinements, settings.refinement, progress)
+    _race(task, refinements, settings.refinement, progress)
 
     everyone = [candidate for each in refinements for candidate in each.candidates.values()]
     by_family: dict[str, Candidate] = {}
@@ -69,35 +71,38 @@ def solve(
     return Answer(list(by_family.values()), evaluations, len(everyone))
 
 
-def _race(refinements: list[Refinement], settings: RefinementSettings, progress: Progress) -> None:
-    """Refine every kind at first, and ever fewer as the rounds pass."""
-    running = refinements
-    for number in range(settings.rounds):
-        done = (number + 1) / settings.rounds
-        strictness = _FIRST_STRICTNESS * (_LAST_STRICTNESS / _FIRST_STRICTNESS) ** done**2
+def _race(
+    task: Task, refinements: list[Refinement], settings: RefinementSettings, progress: Progress
+) -> None:
+    """Explore every kind at first and ever fewer as the effort is spent, and then polish the leader."""
+    usual_round_ms = (
+        settings.population * (settings.generations + 1) * prediction_ms(()) + settings.simulations * 5
+    )
+    budget_ms = _KINDS_PER_ROUND * settings.rounds * usual_round_ms
+    running, done = refinements, 0.0
+    while done < 1:
         for refinement in running:
-            best = refinement.best
-            margin = _MARGIN * (0.03**done if best and best.obeys else 1 - done / 2)
-            # A kind that has yet to obey is pressed to, so that it cannot lead on promises to the end.
-            pressure = 1 if best and best.obeys else 1.25 ** min(number, 20)
-            refinement.run_round(_simulations(refinement, settings), pressure * strictness, margin)
-        left = max(round(len(refinements) * 0.5 ** (done / _HALF_LIFE)), 1)
+            refinement.explore()
+        spent_ms = sum(
+            each.evaluations * prediction_ms(task.names) + sum(map(simulation_ms, each.candidates))
+            for each in refinements
+        )
+        # A request that nothing has met gets more, since a wrong refusal is worse than a slow one.
+        is_met = any(each.best and each.best.obeys for each in refinements)
+        done = spent_ms / budget_ms / (1 if is_met else _EXTRA_IF_UNMET)
         # Kinds that were dropped come back if the leaders' hopes fade.
-        running = sorted(refinements, key=lambda each: each.hope)[: max(left, 2 if done < 0.8 else 1)]
-        within_reach = running[0].hope + _FIRST_REACH * 0.2**done
-        running = [each for each in running if each.hope <= within_reach]
-        progress(number + 1, settings.rounds)
-    # A kind that was dropped may still be offered as an alternative, if it can be brought to obey.
-    for refinement in refinements:
-        if not (refinement.best and refinement.best.obeys):
-            refinement.run_round(_simulations(refinement, settings), _LAST_STRICTNESS, 3 * _MARGIN)
+        running = sorted(refinements, key=lambda each: each.hope)
+        running = running[: max(round(len(running) * 0.5 ** (done / _HALF_LIFE)), 2)]
+        running = [each for each in running if each.hope <= running[0].hope + _FIRST_REACH * 0.1**done]
+        progress(min(round(100 * done), 100), 100)
 
-
-def _simulations(refinement: Refinement, settings: RefinementSettings) -> int:
-    """For one round. Large matrices get fewer, so that they take no longer."""
-    best = refinement.best
-    pixels = best.values["rows"] * best.values["columns"] if best else math.inf
-    return max(round(settings.simulations * min(_USUAL_PIXELS / pixels, 1)), 1)
+    tried = sorted(refinements, key=lambda each: each.best.rank if each.best else (UNPLAYABLE, 0))
+    for margin in _POLISH_MARGINS:
+        tried[0].polish(margin)
+    # A kind that lags may still be offered as an alternative, if it can be brought to obey.
+    for refinement in tried:
+        if (best := refinement.best) and 0 < best.score[VIOLATION] < _NEAR_MISS:
+            refinement.polish(_SAFE_MARGIN)
 
 
 def search_surrogate(

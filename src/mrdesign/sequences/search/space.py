@@ -1,4 +1,4 @@
-"""The search space: a sequence as genes from 0 to 1, and its repair into one that the scanner can play.
+"""The search space: a sequence as genes from 0 to 1, and back.
 
 As in section III-C of Plump et al., the kinds of echo and readout are not genes. They follow from the
 refocusing angle and the EPI factor.
@@ -12,9 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mrdesign.formats.scanner import Scanner
 from mrdesign.formats.sequence import LIMITS, Sequence
-from mrdesign.sequences.timing import ImpossibleSequenceError, Timing, nearest_playable
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -115,11 +113,11 @@ def variables_of(sequence: Sequence) -> tuple[float, ...]:
     )
 
 
-def repair(values: list[float], scanner: Scanner) -> Timing | None:
-    """The playable sequence nearest to `values`, which follow `VARIABLES`, or None if there is none."""
+def sequence_of(values: list[float]) -> Sequence:
+    """The sequence with these values, which follow `VARIABLES`. It may not be playable."""
     rows, columns, train, factor, refocusing, excitation, te, tr, readout, *rest = values
     measurements, prescans, reference, inversion, fat, balanced, slices, fov, thickness = rest
-    sequence = Sequence(
+    return Sequence(
         echo="spin" if refocusing else "balanced" if balanced else "gradient",
         excitation_deg=excitation,
         refocusing_deg=refocusing or 180.0,
@@ -139,10 +137,6 @@ def repair(values: list[float], scanner: Scanner) -> Timing | None:
         fov_mm=fov,
         thickness_mm=thickness,
     )
-    try:
-        return nearest_playable(sequence, scanner)
-    except ImpossibleSequenceError:
-        return None
 
 
 def to_genes(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """The training table: random sequences of every family, with their simulated metrics."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,9 +12,9 @@ from mrdesign.formats.scanner import Scanner
 from mrdesign.formats.sequence import FAMILIES
 from mrdesign.sequences.sampling import random_sequence
 from mrdesign.sequences.search.columns import Columns, simulate_columns
-from mrdesign.sequences.search.space import VARIABLES, Space, repair, to_genes, variables_of
+from mrdesign.sequences.search.space import VARIABLES, Space, sequence_of, to_genes, variables_of
 from mrdesign.sequences.simulator import Simulator
-from mrdesign.sequences.timing import ImpossibleSequenceError, Timing
+from mrdesign.sequences.timing import ImpossibleSequenceError, Timing, nearest_playable
 
 _TIMES = [list(VARIABLES).index(name) for name in ("te_s", "tr_s")]
 _WANDERING = np.array([name not in ("slices", "fov_mm", "thickness_mm", "balanced") for name in VARIABLES])
@@ -107,7 +108,8 @@ def draw_sequence(rng: np.random.Generator, scanner: Scanner, family: str) -> Ti
         genes += _WANDERING * (rng.random(len(genes)) < 0.17) * rng.normal(0, 0.2, len(genes))
         # Optimisers like the shortest times, though a spin echo's shortest TR leaves it hardly any signal.
         genes[_TIMES] *= rng.random(2) > (0.15, 0.02 if usual.echo == "spin" else 0.15)
-        timing = repair(Space.within().values(genes.clip(0, 1)).tolist(), scanner)
-        if timing and wanted in (timing.sequence.family, None):
-            return timing
+        with suppress(ImpossibleSequenceError):
+            timing = nearest_playable(sequence_of(Space.within().values(genes.clip(0, 1)).tolist()), scanner)
+            if wanted in (timing.sequence.family, None):
+                return timing
     raise ImpossibleSequenceError("This scanner can play hardly any sequence. Check its RF limits.")

@@ -20,12 +20,12 @@ from mrdesign.sequences.search.clauses import (
     stated_clauses,
 )
 from mrdesign.sequences.search.columns import Columns, describe
-from mrdesign.sequences.search.fitting import Room, fit_tr
-from mrdesign.sequences.search.space import KINDS, Array, Indices, Mask, Space, repair
+from mrdesign.sequences.search.fitting import Room, fitted
+from mrdesign.sequences.search.space import KINDS, Array, Indices, Mask, Space, sequence_of
 from mrdesign.sequences.search.surrogate import PREDICTED
 from mrdesign.sequences.search.table import Table
 from mrdesign.sequences.simulator import Simulator
-from mrdesign.sequences.timing import Timing, nearest_playable
+from mrdesign.sequences.timing import ImpossibleSequenceError, Timing, nearest_playable
 
 # The columns of a score. Sequences rank by violation, and then by cost plus malus.
 VIOLATION, COST, MALUS = range(3)
@@ -103,13 +103,13 @@ class Task:
     @cached_property
     def room(self) -> Room:
         bounds = [bounds_of(constraint.clause) for constraint in self.constraints]
-        tr_s, scan_s = (
-            [LIMITS.get(name, (0, math.inf)), *(each[name] for each in bounds if name in each)]
-            for name in ("tr_s", "acquisition_s")
-        )
-        return Room(
-            max(low for low, _ in tr_s), min(high for _, high in tr_s), min(high for _, high in scan_s)
-        )
+
+        def allowed(name: str) -> tuple[float, float]:
+            ranges = [LIMITS.get(name, (0, math.inf)), *(each[name] for each in bounds if name in each)]
+            return max(low for low, _ in ranges), min(high for _, high in ranges)
+
+        counts = (int(allowed(name)[0]) for name in ("echo_train", "epi_factor", "measurements"))
+        return Room(*allowed("tr_s"), allowed("acquisition_s")[1], *counts)
 
     @cached_property
     def names(self) -> set[str]:
@@ -125,10 +125,13 @@ class Task:
 
     def repair(self, values: Array) -> tuple[list[Timing], Mask]:
         """The nearest playable sequences to (sequences, variables) values, and which have one."""
-        timings = [repair(row, self.simulator.scanner) for row in values.tolist()]
-        return [fit_tr(timing, self.room) for timing in timings if timing], np.array(
-            [each is not None for each in timings], bool
-        )
+        timings, playable = [], np.ones(len(values), bool)
+        for index, row in enumerate(values.tolist()):
+            try:
+                timings.append(fitted(sequence_of(row), self.room, self.simulator.scanner))
+            except ImpossibleSequenceError:
+                playable[index] = False
+        return timings, playable
 
     def describe(self, timings: list[Timing]) -> Columns:
         """All that is known of these sequences without an image, as far as the request needs it."""

@@ -13,7 +13,8 @@ _TRADES: list[tuple[str, dict[str, float]]] = [
     ("measurements", {"tr_s": -1, "readout_s": -1}),
     ("measurements", {"tr_s": -1, "readout_s": -1, "te_s": -1, "excitation_deg": -0.5}),
     ("measurements", {"echo_train": 1}),
-    ("measurements", {"epi_factor": 1, "readout_s": -1}),
+    ("echo_train", {"measurements": 1, "readout_s": -1}),
+    ("epi_factor", {"measurements": 1, "readout_s": -1}),
     ("echo_train", {"tr_s": 1}),
     ("echo_train", {"readout_s": -1}),
     ("echo_train", {"epi_factor": -1}),
@@ -26,7 +27,7 @@ _TRADES: list[tuple[str, dict[str, float]]] = [
 ]
 _COUNT = np.array([list(VARIABLES).index(count) for count, _ in _TRADES])
 _POWERS = np.array([[({count: 1} | others).get(name, 0) for name in VARIABLES] for count, others in _TRADES])
-_SPREAD = 0.3  # of the ratio's logarithm
+_SPREAD = 0.4  # of the ratio's logarithm
 
 
 def traded(values: Array, rng: np.random.Generator) -> Array:
