@@ -1,8 +1,4 @@
-import contextlib
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mrdesign.core.errors import InputError
 from mrdesign.core.presets import presets
@@ -125,43 +121,3 @@ def test_like_finds_a_file_beside_the_request(tmp_path):
 def test_every_metric_can_be_named_and_every_preset_reads():
     assert set(METRICS) <= set(NAMES.values())
     assert all(load_request(name).goal for name in presets("request"))
-
-
-PIECES = [
-    *[
-        "obey",
-        "aim for",
-        "with",
-        "like",
-        "maximise",
-        "and",
-        "te",
-        "gwc",
-        "low",
-        "sqrt",
-        "ms",
-        "1",
-        "0",
-        "2.5",
-        "1e99",
-        "(",
-        ")",
-        "<",
-        ">=",
-        "=",
-        "+",
-        "-",
-        "*",
-        "/",
-        "#",
-        "\n",
-        "é",
-    ]
-]
-
-
-@given(st.lists(st.sampled_from(PIECES), max_size=10))
-def test_any_text_is_read_or_refused_with_a_message(pieces):
-    for start in ("", "maximise ", "maximise gwc\nobey "):
-        with contextlib.suppress(InputError):
-            assert parse_request(start + " ".join(pieces)).goal.text

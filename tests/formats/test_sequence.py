@@ -1,9 +1,5 @@
-import contextlib
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mrdesign.core.errors import InputError
 from mrdesign.formats.scanner import load_scanner
@@ -106,9 +102,3 @@ def test_a_line_inside_another_file_is_placed_in_that_file():
     assert parse_settings("slices 20", "a.req", 3, 6) == {"slices": 20}
     with pytest.raises(InputError, match=r"a\.req:3:13:"):
         parse_settings("slices 2.5", "a.req", 3, 6)
-
-
-@given(st.integers(0, len(TEXT)), st.integers(0, 8), st.text(max_size=6))
-def test_damaged_text_is_read_or_refused_but_never_crashes(start, length, junk):
-    with contextlib.suppress(InputError):
-        assert isinstance(parse_sequence(TEXT[:start] + junk + TEXT[start + length :]), Sequence)

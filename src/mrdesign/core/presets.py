@@ -1,5 +1,6 @@
 """Finding a preset by its name, or a user's file by its path."""
 
+import os
 from pathlib import Path
 
 from mrdesign.core.errors import InputError, did_you_mean
@@ -20,7 +21,8 @@ def find_preset(kind: str, name: str | Path, beside: Path = Path()) -> Path:
     known = presets(kind)
     if isinstance(name, str) and name.lower() in known:
         return known[name.lower()]
-    path = beside / Path(name).expanduser()
-    if path.is_file():
+    # Unlike pathlib's, these take a name such as ~$lock.req, or one too long for the file system.
+    path = beside / os.path.expanduser(name)  # noqa: PTH111
+    if os.path.isfile(path):  # noqa: PTH113
         return path
     raise InputError(f"There is no {kind} preset or file '{name}'. {did_you_mean(path.stem, known)}")
