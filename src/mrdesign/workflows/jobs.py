@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 
 from mrdesign.core.cache import cache_root, cached_folder
 from mrdesign.core.errors import InputError
@@ -73,6 +74,11 @@ def run_missing_jobs(
             cached_folder("study", missing[index], partial(_keep, result))
             progress(done, len(missing))
     return {key: pickle.loads((cache_root() / "study" / key / _RESULT_FILE).read_bytes()) for key in configs}
+
+
+def release_workers() -> None:
+    """Stop the local processes, which otherwise keep their memory while they wait for further jobs."""
+    get_reusable_executor(reuse=True).shutdown()
 
 
 def job_slots(workers: int | None = None, cluster: str | None = None) -> int:

@@ -15,7 +15,7 @@ from mrdesign.formats.settings import Overrides
 from mrdesign.sequences.search.surrogate import DENSITY_FILE, NETWORK_FILE, Surrogate
 from mrdesign.sequences.search.table import Table, TableJob, simulate_rows
 from mrdesign.sequences.simulator import Simulator, load_simulator
-from mrdesign.workflows.jobs import run_jobs
+from mrdesign.workflows.jobs import release_workers, run_jobs
 
 TABLE_FILE, TABLE_KEY_FILE = "table.npz", "table.key"
 SURROGATE_FILES = (NETWORK_FILE, DENSITY_FILE, "config.yaml", "metrics.json", "report.html")
@@ -134,6 +134,7 @@ def _table_folder(
             for index, part in run_jobs(simulate_rows, jobs, workers, cluster):
                 parts[index] = part
                 progress(sum(map(len, parts.values())), settings.rows)
+        release_workers()
         Table.join([parts[index] for index in range(len(jobs))]).save(folder / TABLE_FILE)
 
     return cached_folder("table", key, build)

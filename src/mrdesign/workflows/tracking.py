@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import mlflow.onnx
-import onnx
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 from mrdesign import __version__
 from mrdesign.workflows.run_store import RunStore, open_store, store_errors
+
+if TYPE_CHECKING:
+    import onnx
 
 _LONGEST_PARAMETER = 6000
 
@@ -61,6 +62,9 @@ class Run:
 
     def log_onnx_model(self, content: bytes, name: str) -> str:
         """Log an ONNX file as a model that MLflow can register and serve, and return its `models:/` URI."""
+        import mlflow.onnx
+        import onnx  # half a second, which a run without a model is spared
+
         client, model = self.store.client, onnx.load_from_string(content)
         logged = client.create_logged_model(self.experiment_id, name, source_run_id=self.id)
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
@@ -130,11 +134,13 @@ def _flatten(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def _schema(ports: Sequence[onnx.ValueInfoProto]) -> Schema:
+def _schema(ports: Sequence["onnx.ValueInfoProto"]) -> Schema:
+    from onnx.helper import tensor_dtype_to_np_dtype
+
     return Schema(
         [
             TensorSpec(
-                onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type),
+                tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type),
                 [axis.dim_value or -1 for axis in port.type.tensor_type.shape.dim],
                 port.name,
             )
