@@ -1,6 +1,6 @@
 """Time every command, from the command line and from Python, and then run the peers.
 
-    python benchmarks/run.py [commands] [peers] [--only WORD]
+    python benchmarks/run.py [commands] [peers] [--only WORD...]
 
 `commands` prints a table of times and memory. `peers` runs the scripts that print our ratios to other tools.
 """
@@ -19,6 +19,7 @@ from mrdesign.core.presets import presets
 
 HERE = Path(__file__).resolve().parent
 CLI = Path(sys.executable).with_name("mrdesign")
+SEED = 500  # nothing was tuned on it
 # The same call in a process that has already imported the function.
 IN_PYTHON = """
 import json, sys, time, mrdesign
@@ -30,32 +31,45 @@ print(time.perf_counter() - began)
 """
 PEERS = [
     ["mapping_peers.py", "run"],
-    ["mapping_speed.py", "run"],
-    ["saturation_models.py"],
-    ["simulator.py", "sizes", "speed"],
-    ["search.py", "requests", "5"],
-    ["search.py", "peers", "5"],
+    ["saturation_models.py", "mt-exact", "mt-scanner", "cest"],
+    ["simulator.py", "speed"],
+    ["search.py", "requests", "1"],
+    ["search.py", "peers", "1"],
     ["search.py", "summary"],
 ]
+SHORT_PLAN = "first_seed: {seed}\narms: {{short: {{methods: [loas], acquisitions: [4], seeds: 2}}}}"
 
 
 def cases():
     """Each case's label, command, arguments and options. A later case may use an earlier one's `out`."""
-    yield "train", "train", [], {"out": "run"}
-    for method in ("loas", "crlb"):
-        yield f"train {method}", "train", [], {"method": method}
-    for count in (4, 30, 100):
-        yield f"train, N = {count}", "train", [], {"acquisitions": count}
-    for problem in sorted(presets("problem").keys() - {"mt"}):
-        yield f"train {problem}", "train", [], {"problem": problem}
+    trainings = {"train": {"out": "run"}}
+    trainings |= {f"train {method}": {"method": method} for method in ("loas", "crlb", "random", "linear")}
+    trainings |= {"train fixed": {"schedule": "run/schedule.csv"}}
+    trainings |= {f"train, N = {count}": {"acquisitions": count} for count in (4, 30, 100)}
+    trainings |= {
+        f"train {name}": {"problem": name, "out": name} for name in presets("problem") if name != "mt"
+    }
+    for label, options in trainings.items():
+        yield label, "train", [], options | {"seed": SEED}
+    yield "tune, 2 trials", "tune", [], {"trials": 2, "acquisitions": 4, "seed": SEED}
+    yield "study, 2 runs", "study", ["schedules"], {"plan": "plan.yaml"}
+    yield "tissues", "tissues", [], {}
+    yield "register", "register", ["run"], {"name": "bench", "out": None}
     for size, options in ("slice", {"one_slice": True}), ("head", {}):
         yield f"phantom, one {size}", "phantom", ["run"], options | {"out": size}
-        yield f"map, one {size}", "map", [f"{size}/scans.nii.gz"], {"estimator": "run/estimator.onnx"}
-    for name in presets("sequence"):
-        yield f"simulate {name}", "simulate", [name], {}
-    yield "surrogate, unless cached", "surrogate", [], {}
+    for label, name in ("one slice", "slice"), ("a 1 mm head", "head"), ("a 0.5 mm head", "fine"):
+        yield f"map, {label}", "map", [f"{name}/scans.nii.gz"], {"estimator": "run", "out": f"{name}-maps"}
+    yield "score, a 1 mm head", "score", ["head-maps"], {"phantom": "head"}
+    for file in sorted(Path("sequences").glob("*.mrseq")):
+        yield f"simulate {file.stem[2:]}", "simulate", [str(file)], {}
+    yield "surrogate, cached", "surrogate", [], {}
     for name in presets("request"):
-        yield f"sequence {name}", "sequence", [name], {}
+        yield f"sequence {name}", "sequence", [name], {"seed": SEED}
+
+
+def make_input(name):
+    """Inputs are made in another process, since a child's peak memory counts its parent's."""
+    timed([sys.executable, HERE / "inputs.py", name])
 
 
 def timed(command):
@@ -69,29 +83,49 @@ def timed(command):
     return time.perf_counter() - began, usage.ru_maxrss / 1e6, output
 
 
-def commands(only, python):
-    print("| Case | Command line (s) | Peak memory (GB) |" + " Python (s) |" * python)
-    print("|---|---|---|" + "---|" * python)
+def from_command_line(name, arguments, options):
+    flags = []
+    for key, value in options.items():
+        flags += [f"--{key.replace('_', '-')}"] + [str(value)] * (value is not True)
+    return timed([CLI, name, *arguments, *flags])[:2]
+
+
+def from_python(name, arguments, options):
+    call = json.dumps([name, arguments, options])
+    return float(timed([sys.executable, "-c", IN_PYTHON, call])[2].split()[-1])
+
+
+def commands(only):
+    print("| Case | Command line (s) | Python (s) | Peak memory (GB) |\n|---|---|---|---|")
     seconds, gigabytes, _ = timed([CLI, "--help"])
-    print(f"| --help | {seconds:.2f} | {gigabytes:.2f} |" + " |" * python)
+    print(f"| --help | {seconds:.2f} | | {gigabytes:.2f} |")
+    make_input("sequences")
     for number, (label, name, arguments, options) in enumerate(cases()):
-        is_needed_later = "out" in options and not Path(options["out"]).exists()
-        if not (is_needed_later or any(word in label for word in only)):
+        is_wanted = any(word in label for word in only)
+        if not (is_wanted or options.get("out") in ("run", "slice", "head", "head-maps")):
             continue
-        flags = []
-        for key, value in ({"out": f"cli-{number}"} | options).items():
-            flags += [f"--{key.replace('_', '-')}"] + [str(value)] * (value is not True)
-        seconds, gigabytes, _ = timed([CLI, name, *arguments, *flags])
-        row = f"| {label} | {seconds:.1f} | {gigabytes:.2f} |"
-        if python:
-            call = json.dumps([name, arguments, options | {"out": f"python-{number}"}])
-            row += f" {float(timed([sys.executable, '-c', IN_PYTHON, call])[2].split()[-1]):.1f} |"
-        print(row, flush=True)
+        if "0.5 mm" in label:
+            make_input("fine")
+        if name in ("surrogate", "sequence"):
+            timed([CLI, "surrogate"])
+        out = options.pop("out", f"cli-{number}")
+        seconds, gigabytes = from_command_line(name, arguments, afresh(options, out))
+        if is_wanted:
+            python = from_python(name, arguments, afresh(options, out and f"python-{number}"))
+            print(f"| {label} | {seconds:.1f} | {python:.1f} | {gigabytes:.2f} |", flush=True)
+
+
+def afresh(options, out):
+    """`options` with the folder `out`. A tuning or study gets seeds of which the cache holds no runs."""
+    seed = time.time_ns() % 100_000
+    Path("plan.yaml").write_text(SHORT_PLAN.format(seed=seed))
+    return options | ({"out": out} if out else {}) | ({"seed": seed} if "trials" in options else {})
 
 
 def peers():
-    if not Path("run").exists():
-        timed([CLI, "train", "--out", "run"])
+    for problem, out in ("mt", "run"), *((name, name) for name in PEERS[1][1:]):
+        if not Path(out).exists():
+            from_command_line("train", [], {"problem": problem, "seed": SEED, "out": out})
     for script, *arguments in PEERS:
         print(f"\n{script} {' '.join(arguments)}", flush=True)
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -104,11 +138,10 @@ def main():
     )
     parser.add_argument("parts", nargs="*", default=["commands", "peers"])
     parser.add_argument("--only", nargs="+", default=[""], help="only the cases with one of these words")
-    parser.add_argument("--no-python", action="store_true", help="time the command line alone")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         if "commands" in arguments.parts:
-            commands(arguments.only, not arguments.no_python)
+            commands(arguments.only)
         if "peers" in arguments.parts:
             peers()
 
