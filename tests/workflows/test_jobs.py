@@ -1,15 +1,20 @@
 import math
+import multiprocessing
 import os
 
 import pytest
 from distributed import LocalCluster
 
 from mrdesign.core.errors import InputError
-from mrdesign.workflows.jobs import job_slots, run_jobs
+from mrdesign.workflows.jobs import job_slots, release_workers, run_jobs
 
 
-def test_local_processes_return_every_result_with_its_index():
-    assert dict(run_jobs(math.factorial, [3, 4, 5], workers=2)) == {0: 6, 1: 24, 2: 120}
+def test_local_processes_return_every_result_with_its_index_and_can_be_released():
+    for _ in range(2):
+        assert dict(run_jobs(math.factorial, [3, 4, 5], workers=2)) == {0: 6, 1: 24, 2: 120}
+        assert multiprocessing.active_children()
+        release_workers()
+        assert not multiprocessing.active_children()
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:Port 8787")

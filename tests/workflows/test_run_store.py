@@ -3,6 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from mrdesign.core.errors import InputError
 from mrdesign.workflows.run_store import open_store
 from mrdesign.workflows.tracking import tracked_run
 
@@ -35,3 +38,13 @@ def test_two_first_runs_share_a_store_that_notices_a_kill_and_follows_a_move(tmp
     for run in found:
         assert Path(client.download_artifacts(run.info.run_id, "note.txt", tmp_path)).read_text() == "kept"
     assert not before.exists()
+
+
+def test_a_damaged_store_is_named_and_left_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    database = tmp_path / "mlruns" / "mlflow.db"
+    database.parent.mkdir()
+    database.write_text("half a download")
+    with pytest.raises(InputError, match="mlruns cannot be used: file is not a database"):
+        open_store()
+    assert database.read_text() == "half a download"

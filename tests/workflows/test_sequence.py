@@ -1,6 +1,7 @@
 """Everything that needs a trained surrogate, which is built once."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ import yaml
 
 import mrdesign
 from mrdesign.core.errors import InfeasibleError, InputError
+from mrdesign.core.presets import presets
 from mrdesign.formats.request_parser import parse_request
 from mrdesign.formats.search import read_optimiser_settings
 from mrdesign.formats.sequence import FAMILIES
@@ -213,13 +215,16 @@ def test_a_cached_surrogate_is_reused_but_never_for_another_scanner(
 
 def test_the_study_fills_its_grid_and_resumes(surrogate, small_search, tmp_path, monkeypatch):
     overrides = {key: value for key, value in small_search.items() if key.startswith(("table", "network"))}
+    name = "=HYPERLINK('$^$')<script>.req"
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(presets("request")["snapshot"], name)
     overrides |= {
-        "requests": ["snapshot"],
+        "requests": [name],
         "populations": [12],
         "mutation_probabilities": [0.8],
         "generations": 10,
     }
-    overrides |= {"thinning.request": "snapshot", "thinning.population": 12}
+    overrides |= {"thinning.request": name, "thinning.population": 12}
     monkeypatch.setattr(study_sequences, "surrogate_of", lambda *_: surrogate)
     mrdesign.study("sequences", out=tmp_path, set=overrides | {"seeds": 2}, workers=1)
     runs = pd.read_csv(tmp_path / "runs.csv")
@@ -227,6 +232,8 @@ def test_the_study_fills_its_grid_and_resumes(surrogate, small_search, tmp_path,
     violated = runs.groupby("generation")["strict_violated"].mean()
     assert violated[10] < violated[0]
     assert runs["simulated_goal"].notna().sum() == 12
+    assert set(runs["request"]) == {f"./{name}"}
+    assert "<script>" not in (tmp_path / "report.html").read_text()
 
     monkeypatch.setattr(study_sequences, "run_cell", lambda cell: pytest.fail("ran again"))
     monkeypatch.setattr(study_sequences, "write_study_report", lambda *_: None)

@@ -26,6 +26,7 @@ from mrdesign.core.errors import InputError, MrdesignError
 
 # At Python's own 700, importing the libraries sets off many searches of everything imported so far.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Design MRI acquisition schedules and sequences, and hand over files for the scanner.",
@@ -63,6 +64,10 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="mrdesign")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Stopped.", file=sys.stderr)
+        raise
     except (MrdesignError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", InputError.exit_status))

@@ -142,7 +142,8 @@ def _predicted_and_simulated(final: pd.DataFrame) -> Figure:
                 part["simulated"], part["predicted"], 8, alpha=0.6, label=f"density {_label(density)}"
             )
         axes.axline((1, 1), slope=1, color="grey", linewidth=0.8)
-        axes.set(title=str(request), xlabel="Simulated")
+        axes.set_title(str(request), parse_math=False)
+        axes.set_xlabel("Simulated")
     figure.axes[0].set_ylabel("Predicted")
     figure.axes[0].legend(fontsize=8)
     return figure

@@ -63,7 +63,9 @@ def store_errors() -> Iterator[None]:
         yield
     except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
         where = "MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else Path("mlruns").resolve()
-        cause = str(error).strip().splitlines()[0]
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
         raise InputError(f"The run store at {where} cannot be used: {cause}") from error
 
 

@@ -82,7 +82,9 @@ def study_sequences(
         runs["best_in_table"] = runs["request"].map(best)
         runs["maximise"] = runs["request"].map({name: each.goal.maximise for name, each in requests.items()})
         with result_folder(out, "study") as draft:
-            runs.to_csv(draft / "runs.csv", index=False, float_format="%.6g")
+            # A spreadsheet would run a file name such as =1+1.req as a formula.
+            names = runs["request"].replace(r"^(?=[-=+@\s])", "./", regex=True)
+            runs.assign(request=names).to_csv(draft / "runs.csv", index=False, float_format="%.6g")
             write_study_report(draft / "report.html", plan, runs)
             run.log_files(draft)
 
