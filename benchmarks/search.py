@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -94,12 +95,8 @@ def direct(count=10):
     }
     for number in sorted(answers, key=lambda n: answers[n].rows * answers[n].columns)[:count]:
         text = generated_request(number, simulator)[0]
-        record(
-            number,
-            text,
-            "direct",
-            lambda task: search_peers.run(search_peers.direct, task, simulations=DIRECT_SIMULATIONS),
-        )
+        search = partial(search_peers.direct, known=answers[number])
+        record(number, text, "direct", partial(search_peers.run, search, simulations=DIRECT_SIMULATIONS))
 
 
 def peers(count=50):
@@ -154,6 +151,8 @@ def summary():
     seconds = [row["seconds"] for row in own]
     print(f"Delivered {sum(row['goal'] is not None for row in own)} of {len(own)}; ", end="")
     print(f"{sum(row.get('obeys', False) for row in own)} obey in the simulator")
+    gaps = [gap(row, rows) for row in own]
+    print(f"Gap to the best known: median {np.median(gaps):.1%}; {sum(np.less(gaps, 0.02))} within 2%")
     print(f"Search: median {np.median(seconds):.1f} s, at most {max(seconds):.1f} s")
     print(
         "Rival, requests, solved, simulations | median gap: its, ours | our worst | wins by 0.5%: its, ours"

@@ -27,22 +27,30 @@ class Objective:
     def __init__(self, task, seconds, simulations):
         self.task, self.deadline, self.budget = task, time.process_time() + seconds, simulations
         spaces = Space.stack(list(task.spaces.values()))
-        self.space = Space(spaces.low.min((0, 1)), spaces.high.max((0, 1)))
-        self.low, self.high = self.space.gene_bounds()
+        self.confine(Space(spaces.low.min((0, 1)), spaces.high.max((0, 1))))
+        self.seen, self.best, self.best_cost = {}, None, np.inf
+
+    def confine(self, space):
+        self.space, (self.low, self.high) = space, space.gene_bounds()
         self.free = self.high > self.low
-        self.size, self.seen, self.best, self.best_cost = int(self.free.sum()), {}, None, np.inf
+        self.size = int(self.free.sum())
+
+    def vectors(self, genes):
+        return ((genes - self.low)[..., self.free] / (self.high - self.low)[self.free]).clip(0, 1)
+
+    def genes(self, vector):
+        genes = self.low.copy()
+        genes[self.free] += np.clip(vector, 0, 1) * (self.high - self.low)[self.free]
+        return genes
 
     def starts(self, count, rng):
         sequences = [random_sequence(rng, self.task.simulator.scanner, max_matrix=256) for _ in range(count)]
-        genes = to_genes(np.array([variables_of(sequence) for sequence in sequences]))
-        return ((genes - self.low)[:, self.free] / (self.high - self.low)[self.free]).clip(0, 1)
+        return self.vectors(to_genes(np.array([variables_of(sequence) for sequence in sequences])))
 
     def score(self, vector):
         if time.process_time() > self.deadline or len(self.seen) >= self.budget:
             raise SpentError
-        genes = self.low.copy()
-        genes[self.free] += np.clip(vector, 0, 1) * (self.high - self.low)[self.free]
-        timings, _ = self.task.repair(self.space.values(genes[None]))
+        timings, _ = self.task.repair(self.space.values(self.genes(vector)[None]))
         if not timings:
             return np.full(3, UNPLAYABLE)
         sequence = timings[0].sequence
@@ -90,25 +98,44 @@ def optuna_tpe(objective, rng):
     )
 
 
-def direct(objective, rng):
-    """SciPy's differential evolution, started afresh each time that it converges."""
+def direct(objective, rng, known):
+    """SciPy's differential evolution within each kind, then in the best three, then from around `known`.
+
+    The last part starts from our own answer, and so shows what that lacks of its optimum.
+    """
     from scipy.optimize import differential_evolution
 
-    while True:
-        starts = np.array(sorted(objective.starts(600, rng), key=objective)[:60])
-        bounds = [(0, 1)] * objective.size
-        differential_evolution(
-            objective,
-            bounds,
-            strategy="randtobest1bin",
-            maxiter=10**6,
-            init=starts,
-            tol=0,
-            atol=1e-3,
-            recombination=0.9,
-            polish=False,
-            rng=rng,
-        )
+    budget, spaces = objective.budget, list(objective.task.spaces.values())
+
+    def evolve(space, share, start=None):
+        """The best merit and genes that this share of the budget finds."""
+        objective.confine(space)
+        objective.budget, tried = min(len(objective.seen) + int(share * budget), budget), []
+
+        def noted(vector):
+            tried.append((objective(vector), vector.tolist()))
+            return tried[-1][0]
+
+        with contextlib.suppress(SpentError):
+            for _ in range(100):  # afresh each time that it converges
+                starts = objective.starts(40, rng)
+                if start is not None:
+                    centre = objective.vectors(start)
+                    starts = (centre + rng.normal(size=starts.shape) * rng.uniform(0, 0.15, (40, 1))).clip(
+                        0, 1
+                    )
+                    starts[0] = centre
+                options = {"strategy": "randtobest1bin", "recombination": 0.9, "tol": 0, "atol": 1e-3}
+                bounds = [(0, 1)] * objective.size
+                differential_evolution(noted, bounds, init=starts, polish=False, rng=rng, **options)
+        merit, vector = min(tried)
+        return merit, objective.genes(vector)
+
+    found = [(*evolve(space, 0.4 / len(spaces)), space) for space in spaces]
+    for _, genes, space in sorted(found, key=lambda each: each[0])[:3]:
+        evolve(space, 0.1, genes)
+    values = np.array(variables_of(known))
+    evolve(next(space for space in spaces if space.holds(values)), 1, to_genes(values))
 
 
 PEERS = {"pymoo GA": pymoo_ga, "CMA-ES": cma_es, "Optuna TPE": optuna_tpe}
