@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from blochsim.estimators import PERK, DictionaryMatcher
 from scipy.optimize import least_squares
 
+from mrdesign.core.inference import open_network
 from mrdesign.formats.training import read_training_config
 from mrdesign.learning.export import export_onnx
 from mrdesign.learning.network import perceptron, seeded
@@ -72,9 +72,7 @@ class Bench:
         layers = perceptron(self.estimator.scans, self.scans.estimated, 256, 7, seeded("paper"), "relu")
         network = torch.nn.Sequential(*layers, torch.nn.Sigmoid())
         content = export_onnx(network, {"signal": self.signals[:2]}, ["estimate"], {}, "voxels")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(content, options)
+        session = open_network(content)
         return lambda signals: np.concatenate(
             [session.run(None, {"signal": part.numpy()})[0] for part in signals.split(512)]
         )

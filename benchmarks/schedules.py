@@ -2,13 +2,16 @@
 
 python benchmarks/schedules.py limit      # does the limit move with four times the samples?
 python benchmarks/schedules.py scanner    # the shortest schedule that matches LOAS-10 on mt-scanner
-python benchmarks/schedules.py cluster    # a study on one and on two Dask workers, and locally
+python benchmarks/schedules.py cluster    # a study locally, on one and two Dask workers, and with one killed
 """
 
 import argparse
 import os
+import shutil
+import signal
 import statistics
 import tempfile
+import threading
 import time
 from contextlib import chdir
 from pathlib import Path
@@ -16,6 +19,7 @@ from pathlib import Path
 import pandas as pd
 
 import mrdesign
+from mrdesign.core.cache import cache_root
 from mrdesign.learning.trainer import torch_threads
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.grid import as_controls
@@ -72,25 +76,31 @@ def cluster(arguments):
     from distributed import Client, LocalCluster
 
     def study(**where):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            os.environ["MRDESIGN_CACHE"] = folder  # so that no run is reused
-            began = time.perf_counter()
-            out = mrdesign.study("schedules", arm=["single_start"], seeds=arguments.seeds, **where)
-            return time.perf_counter() - began, pd.read_csv(out / "runs.csv").drop(columns="train_seconds")
+        shutil.rmtree(cache_root() / "study", ignore_errors=True)  # so that no run is reused
+        began = time.perf_counter()
+        out = mrdesign.study("schedules", plan="plan.yaml", seeds=arguments.seeds, **where)
+        return time.perf_counter() - began, pd.read_csv(out / "runs.csv").drop(columns="train_seconds")
 
-    local_seconds, local = study()
-    print(f"local processes: {local_seconds:.0f} s", flush=True)
-    seconds = {}
-    for workers in (1, 2):
+    def on_dask(workers, kill_after_s=None):
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with LocalCluster(workers, **options) as dask, Client(dask) as client:
             client.run(lambda: __import__("mrdesign.schedules.training") and None)
-            seconds[workers], table = study(cluster=dask.scheduler_address)
-        print(
-            f"{workers} Dask workers: {seconds[workers]:.0f} s; same results: {table.equals(local)}",
-            flush=True,
-        )
-    print(f"two workers are {seconds[1] / seconds[2]:.2f}x as fast as one")
+            pids = set(client.run(os.getpid).values())
+            if kill_after_s:
+                threading.Timer(kill_after_s, os.kill, (min(pids), signal.SIGKILL)).start()
+            seconds, table = study(cluster=dask.scheduler_address)
+            lost = len(pids - set(client.run(os.getpid).values()))
+        print(f"Dask workers: {workers}, killed: {lost}; {seconds:.0f} s; as local: {table.equals(local)}")
+        return seconds
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["MRDESIGN_CACHE"] = folder
+        Path("plan.yaml").write_text(f"first_seed: {FIRST_SEED}\narms: {{timed: {{methods: [loas]}}}}")
+        seconds, local = study()
+        print(f"Local processes, with the first use of the atlas and the run store: {seconds:.0f} s")
+        two = on_dask(2)
+        on_dask(2, kill_after_s=two / 3)
+        print(f"Two workers are {on_dask(1) / two:.2f}x as fast as one")
 
 
 def main():

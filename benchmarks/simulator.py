@@ -15,16 +15,14 @@ from pathlib import Path
 import numpy as np
 from pulseq_audit import audit
 
-from mrdesign.anatomy import load_anatomy
 from mrdesign.core.presets import presets
-from mrdesign.formats.scanner import load_scanner
 from mrdesign.formats.sequence import FAMILIES, format_sequence
 from mrdesign.formats.sequence_parser import load_sequence
 from mrdesign.scanner.pulseq import write_pulseq
 from mrdesign.sequences.export import build_pulseq
 from mrdesign.sequences.raw import raw_scan
 from mrdesign.sequences.sampling import random_sequence
-from mrdesign.sequences.simulator import Simulator
+from mrdesign.sequences.simulator import load_simulator
 from mrdesign.sequences.timing import nearest_playable, plan_timing
 
 SEED = 31
@@ -138,7 +136,7 @@ if __name__ == "__main__":
     # MRzeroCore's compiled part chatters on standard output.
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    simulator = Simulator(load_scanner(), load_anatomy("atlas"))
+    simulator = load_simulator(anatomy="atlas")
     simulator.warm_up()
     with tempfile.TemporaryDirectory() as folder:
         for part in sys.argv[1:] or PARTS:
