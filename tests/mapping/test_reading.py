@@ -61,7 +61,9 @@ CONTAINERS = {
     "folder of files": lambda study, scans: one_file_each(study, scans, first=5)[0].parent,
     "npy": lambda study, scans: study.save("a.npy", scans.astype(">u2")),
     "npy scans first": lambda study, scans: study.save("a.npy", scans_first(with_phase(scans))),
-    "npz": lambda study, scans: saved(np.savez, study.folder / "a.npz", data=scans, table=np.ones((8, 4))),
+    "npz": lambda study, scans: saved(
+        np.savez, study.folder / "a.npz", data=scans, table=np.ones((8, 4)), notes={"a": 1}
+    ),
     "mat": lambda study, scans: saved(scipy.io.savemat, study.folder / "a.mat", d=scans_first(scans), b0=3),
     "mat struct": lambda study, scans: saved(
         scipy.io.savemat, study.folder / "a.mat", s={"d": scans, "n": "x"}
@@ -102,6 +104,31 @@ def test_s0_may_be_last_or_in_its_own_file_or_already_divided_out(study):
     study.assert_true_maps()
     mask = study.save("mask.nii", study.inside.astype(np.uint8))
     study.map(study.save("divided.nii", scans[..., 1:] / scans[..., :1]), mask=mask)
+    study.assert_true_maps()
+
+
+def test_another_map_in_a_folder_of_scans_is_never_taken_for_s0(study):
+    scans = study.scans()
+    folder = one_file_each(study, scans[..., 1:] / scans[..., :1])[0].parent
+    b1 = study.save("each/b1.nii", np.full(study.shape, 1.06))
+    for images in (folder, sorted(folder.iterdir())):
+        with pytest.raises(InputError, match=r"b1\.nii is named unlike the other scans"):
+            study.map(images)
+    b1.unlink()
+    study.map(folder, mask=study.save("each/brain.nii", study.inside.astype(np.uint8)))
+    study.assert_true_maps()
+
+
+@pytest.mark.parametrize(("name", "s0"), [("M0", None), ("baseline", "first")])
+def test_s0_may_have_a_name_of_its_own(study, name, s0):
+    first = one_file_each(study, study.scans())[0]
+    study.map(first.rename(first.with_name(f"{name}.nii")).parent, s0=s0)
+    study.assert_true_maps()
+
+
+def test_a_mask_of_probabilities_may_overshoot_one(study):
+    mask = study.save("mask.nii", np.where(study.inside, 1.04, 0.02))
+    study.map(study.save("scans.nii", study.scans()), mask=mask)
     study.assert_true_maps()
 
 

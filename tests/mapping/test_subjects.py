@@ -34,11 +34,31 @@ def test_each_subject_gets_its_own_folder_and_its_own_field_map(study):
         paths.append(study.save(f"{name}/scans.nii", study.scans(b1_scale=b1)))
         shared = study.save(f"{name}/scans_b1.nii", np.full(study.shape, b1))
     estimator = study.estimator(["b1_scale"])
-    with pytest.raises(InputError, match=r"every subject the same file.*\{dir\}"):
+    with pytest.raises(InputError, match=r"several subjects the same file.*\{dir\}"):
         study.map(paths, estimator, known={"b1_scale": shared})
     study.map(paths, estimator, known={"b1_scale": "{dir}/{name}_b1.nii"})
     study.assert_true_maps(folder="maps/sub-01_scans")
     study.assert_true_maps(folder="maps/sub-02_scans")
+
+
+def test_subjects_in_one_folder_cannot_share_its_s0(study):
+    paths = [study.save(f"{name}.nii", study.scans()[..., 1:]) for name in "ab"]
+    study.save("s0.nii", study.scans()[..., 0])
+    with pytest.raises(InputError, match="several subjects the same file"):
+        study.map(paths, s0="{dir}/s0.nii")
+
+
+def test_as_many_single_slices_as_scans_are_subjects_once_their_scan_axis_is_given(study):
+    paths = [study.save(f"{number}.nii", study.scans()[:, :, 1]) for number in range(8)]
+    assert len(study.map(paths, scan_axis="last")) == 8
+
+
+def test_a_subject_that_now_fails_is_said_to_have_earlier_maps(study):
+    paths = [study.save(f"{name}.nii", study.scans()) for name in "ab"]
+    study.map(paths)
+    paths[1].write_bytes(b"not an image")
+    with pytest.raises(SubjectsFailedError, match="b still holds the maps of an earlier run"):
+        study.map(paths)
 
 
 def test_a_users_file_in_the_way_is_kept(study):

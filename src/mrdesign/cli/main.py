@@ -68,6 +68,9 @@ def main() -> None:
         if stop.code == _INTERRUPTED:
             print("Stopped.", file=sys.stderr)
         raise
+    except MemoryError as error:
+        print(f"error: this job needs more memory than there is. {error}", file=sys.stderr)
+        sys.exit(InputError.exit_status)
     except (MrdesignError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", InputError.exit_status))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mrdesign.core.errors import InputError, did_you_mean
+from mrdesign.core.text import expand_home
 
 _PACKAGE = Path(__file__).parents[1]
 _CHECKOUT = _PACKAGE.parents[1]
@@ -21,8 +22,7 @@ def find_preset(kind: str, name: str | Path, beside: Path = Path()) -> Path:
     known = presets(kind)
     if isinstance(name, str) and name.lower() in known:
         return known[name.lower()]
-    # Unlike pathlib's, these take a name such as ~$lock.req, or one too long for the file system.
-    path = beside / os.path.expanduser(name)  # noqa: PTH111
-    if os.path.isfile(path):  # noqa: PTH113
+    path = beside / expand_home(name)
+    if os.path.isfile(path):  # noqa: PTH113  (pathlib's raises on a name that is too long)
         return path
     raise InputError(f"There is no {kind} preset or file '{name}'. {did_you_mean(path.stem, known)}")

@@ -1,10 +1,16 @@
-"""Reading the small text files that users write."""
+"""The paths and small text files that users write."""
 
+import os
 from pathlib import Path
 
 from mrdesign.core.errors import InputError
 
 MAX_BYTES = 1_000_000
+
+
+def expand_home(name: str | Path) -> Path:
+    """`name` with a leading ~ expanded. Unlike pathlib's way, it takes a name such as ~$lock.req too."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def read_text(path: str | Path) -> str:

@@ -143,6 +143,11 @@ class Problem(Settings):
             raise ValueError("no parameter has the role 'estimate'.")
         return self
 
+    @property
+    def assumes_exact_b1(self) -> bool:
+        """If so, its estimators are biased on most measured data."""
+        return "b1_scale" in self.named("fixed")
+
     def named(self, *roles: Role) -> tuple[str, ...]:
         """The parameters with each of `roles` in turn, in the problem's order."""
         return tuple(name for role in roles for name, spec in self.parameters.items() if spec.role == role)

@@ -1,7 +1,7 @@
 """Reading MATLAB and NumPy files, which hold named arrays and no geometry."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,10 @@ def _variables(source: Source, open_files: ExitStack) -> Iterator[tuple[str, Any
     """Each array of numbers, by name. Pickles are never loaded."""
     if source.ending != ".mat":
         loaded = np.load(open_files.enter_context(source.path.open("rb")), allow_pickle=False)
-        yield from _numeric({"array": loaded} if isinstance(loaded, np.ndarray) else loaded)
+        arrays = {"array": loaded} if isinstance(loaded, np.ndarray) else loaded
+        for name in arrays:
+            with suppress(ValueError):  # a pickled entry, such as a dict of notes
+                yield from _numeric({name: arrays[name]})
         return
     import h5py
 

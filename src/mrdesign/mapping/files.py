@@ -16,7 +16,7 @@ from mrdesign.core.errors import InputError
 from mrdesign.core.output import file_hash
 from mrdesign.mapping.estimator import Estimator
 from mrdesign.mapping.image import Source
-from mrdesign.mapping.maps import Maps, Options, assumes_exact_b1
+from mrdesign.mapping.maps import Maps, Options
 from mrdesign.mapping.nifti import write_nifti
 from mrdesign.mapping.subjects import Subject
 
@@ -54,7 +54,7 @@ def write_maps(folder: Path, maps: Maps, estimator: Estimator, inputs: str, thre
         "VoxelsLeftOut": maps.left_out,
         "S0": maps.s0,
         "KnownParameters": {name: known.origin for name, known in maps.known.items()},
-        "AssumesExactB1": assumes_exact_b1(estimator),
+        "AssumesExactB1": estimator.problem.assumes_exact_b1,
         "SoftwareName": "mrdesign",
         "SoftwareVersion": __version__,
         "Problem": estimator.problem.name,

@@ -12,7 +12,7 @@ from nibabel import Nifti1Header
 from numpy.typing import NDArray
 
 from mrdesign.core.errors import InputError
-from mrdesign.core.text import read_text
+from mrdesign.core.text import expand_home, read_text
 
 NIFTI_ENDINGS = (".nii.gz", ".nii")
 ARRAY_ENDINGS = (".mat", ".npy", ".npz")
@@ -31,10 +31,11 @@ class Source:
     @classmethod
     def parse(cls, text: str | Path, variable: str | None = None) -> "Source":
         """Read FILE or FILE:VARIABLE."""
-        container, _, inside = str(text).rpartition(":")
-        if container and not Path(text).exists() and Path(container).exists():
+        path = expand_home(text)
+        container, _, inside = str(path).rpartition(":")
+        if container and not path.exists() and Path(container).exists():
             return cls(Path(container), inside)
-        return cls(Path(text).expanduser(), variable)
+        return cls(path, variable)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.variable}" if self.variable else str(self.path)

@@ -54,7 +54,8 @@ def unit_names(parameter: str, problem: Problem) -> dict[str, float]:
     families = list(_FAMILIES)
     if hz_per_ppm := _hz_per_ppm(problem):
         families.append({"ppm": hz_per_ppm, "hz": 1.0, "rad_per_s": 1 / math.tau})
-    family = next((family for family in families if own in family), {})
+    # The last unit of a name such as d_um2_per_ms would convert the other way round.
+    family = next((family for family in families if own in family and "_per_" not in parameter), {})
     return {parameter: 1.0} | {f"{quantity}_{unit}": size / family[own] for unit, size in family.items()}
 
 
@@ -139,7 +140,5 @@ def _name_with_unit(known: Known, image: Image, factors: Mapping[str, float]) ->
 
 def _hz_per_ppm(problem: Problem) -> float | None:
     options = problem.model_options
-    if isinstance(options.get("hz_per_ppm"), int | float):
-        return float(options["hz_per_ppm"])
     # Our models have a default field. Of a user's own, file.py:Class, nothing is assumed.
     return Protocol.of(problem).hz_per_ppm if "field_t" in options or ":" not in problem.model else None

@@ -56,7 +56,8 @@ class Maps:
 def map_subject(subject: Subject, estimator: Estimator, options: Options, progress: Progress) -> Maps:
     """Map one subject, or raise an `InputError` that says why the maps would be wrong."""
     given = match_known(subject.known, estimator.problem)
-    scans = open_scans(subject.scans, estimator, subject.s0, options.scan_axis)
+    others = {source.path.resolve() for source in subject.sources().values() if source not in subject.scans}
+    scans = open_scans(subject.scans, estimator, subject.s0, options.scan_axis, others)
     ideal = options.ideal_fields or scans.image.sidecar.get("idealfields") is True
     given = _complete_known(given, estimator, ideal)
     mask = read_mask(subject.mask, scans) if subject.mask else None
@@ -99,14 +100,9 @@ def map_subject(subject: Subject, estimator: Estimator, options: Options, progre
     )
 
 
-def assumes_exact_b1(estimator: Estimator) -> bool:
-    b1 = estimator.problem.parameters.get("b1_scale")
-    return b1 is not None and b1.role == "fixed"
-
-
 def _complete_known(given: dict[str, Known], estimator: Estimator, ideal: bool) -> dict[str, Known]:
     """Fields that are said to be ideal need no map. Any other field must be accounted for."""
-    if assumes_exact_b1(estimator) and not ideal:
+    if estimator.problem.assumes_exact_b1 and not ideal:
         raise InputError(
             f"{estimator.label} assumes an exact B1, which measured scans seldom have. "
             "A B1 error biases the maps, and no check can see it. Train with --problem mt-scanner "

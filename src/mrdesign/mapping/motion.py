@@ -16,7 +16,7 @@ from mrdesign.mapping.sample import FINALISTS, Sample
 
 _SHIFTS_VOXELS = (1, 2, 4, 8)
 _TURNS_DEG = (2, 5)
-_MOST_ONSETS = 12
+_MOST_SINGLES, _MOST_ONSETS = 64, 12
 # Beyond these, a voxel's misfit says nothing more about whether it is aligned.
 _TELLING_MISFITS = (0.5, 30)
 # A move is believed if it lowers the misfit by this share, and by more than the best of many would by chance.
@@ -34,8 +34,11 @@ class Motion(NamedTuple):
 def find_motion(sample: Sample) -> Motion | None:
     """Try shifts and turns of one volume, and of all volumes from one on."""
     count = sample.values.shape[1]
-    onsets = np.unique(np.linspace(0, count - 1, _MOST_ONSETS).round().astype(int))
-    groups = [range(at, at + 1) for at in onsets] + [range(at, count) for at in onsets if 1 < at < count - 1]
+    singles, onsets = (
+        np.unique(np.linspace(0, count - 1, most).round().astype(int))
+        for most in (_MOST_SINGLES, _MOST_ONSETS)
+    )
+    groups = [range(at, at + 1) for at in singles] + [range(at, count) for at in onsets if 1 < at < count - 1]
     guesses = list(itertools.product(groups, map(sample.scans.at, _moves(sample))))
 
     def log_misfits(on: Sample, volumes: range, elsewhere: NDArray[np.float32]) -> NDArray[np.float32]:

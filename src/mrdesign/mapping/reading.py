@@ -1,7 +1,9 @@
 """From any container to one subject's scans, (x, y, z, volume), or to one map, (x, y, z)."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -21,6 +23,8 @@ from mrdesign.mapping.nifti import read_nifti
 
 ScanAxis = Literal["first", "last"]
 
+_NAME_OF_S0 = re.compile(r"[sm]_?0|ref|unsat|no_?sat|off", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -30,12 +34,19 @@ class Expected:
     reason: str  # completes "FILE has 12 volumes, but ..."
 
 
-def read_scans(sources: Sequence[Source], expected: Expected, axis: ScanAxis | None = None) -> Image:
-    """One subject's volumes, from a file, a folder, or a NIfTI file for each."""
+def read_scans(
+    sources: Sequence[Source], expected: Expected, axis: ScanAxis | None, others: Collection[Path]
+) -> Image:
+    """One subject's volumes, from a file, a folder, or a NIfTI file for each.
+
+    `others` are the resolved paths of its mask and the like, which may lie in that folder too.
+    """
     if len(sources) > 1:
-        image = _join([_read_volumes(source) for source in sources], f"{sources[0]} to {sources[-1]}")
+        images = [_read_volumes(source) for source in sources]
+        _refuse_stray_s0(images, expected)
+        image = _join(images, f"{sources[0]} to {sources[-1]}")
     elif sources[0].path.is_dir():
-        image = _read_folder(sources[0], expected)
+        image = _read_folder(sources[0], expected, others)
     elif sources[0].ending in ARRAY_ENDINGS:
 
         def suits(name: str, shape: tuple[int, ...]) -> int:
@@ -90,8 +101,9 @@ def _read_volumes(source: Source) -> Image:
     return read_nifti(source)
 
 
-def _read_folder(source: Source, expected: Expected) -> Image:
-    inside = [Source(path) for path in sorted(source.path.iterdir(), key=natural_order)]
+def _read_folder(source: Source, expected: Expected, others: Collection[Path]) -> Image:
+    paths = sorted(source.path.iterdir(), key=natural_order)
+    inside = [Source(path) for path in paths if path.resolve() not in others]
     files = [item for item in inside if item.ending in NIFTI_ENDINGS and not item.path.name.startswith(".")]
     images = [read_nifti(item) for item in files] if files else read_series(source)
     if len(images) == 1 or (source.variable and not files):
@@ -107,12 +119,27 @@ def _read_folder(source: Source, expected: Expected) -> Image:
     choices = [group for group in grids if sum(map(_volumes, group)) in expected.counts]
     choices = choices or [[image] for image in images if _volumes(image) in expected.counts]
     if len(choices) == 1:
+        if files:
+            _refuse_stray_s0(choices[0], expected)
         return _join(choices[0], str(source))
     listed = ", ".join(f"{image.label} ({describe_shape(image.values.shape)})" for image in images[:30])
     raise InputError(
         f"{source.path} holds {_count(sum(map(_volumes, images)))}, but {expected.reason}. It has {listed}. "
         + ("Name the files, in order." if files else "Choose with --series, such as --series 7 or 6,7.")
     )
+
+
+def _refuse_stray_s0(files: Sequence[Image], expected: Expected) -> None:
+    """A B1 map that sorts before scans which are already divided by S0 would pass for S0, and fit."""
+    paths = [Path(image.label) for image in files]
+    first, *rest = (re.sub(r"[\d.,+-]+", "", path.name.lower()) for path in paths)
+    is_guessed = len(expected.counts) > 1 and sum(map(_volumes, files)) == max(expected.counts)
+    stands_out = len(set(rest)) == 1 and first not in rest and not _NAME_OF_S0.search(paths[0].name)
+    if is_guessed and stands_out and _volumes(files[0]) == 1 and paths == sorted(paths, key=natural_order):
+        raise InputError(
+            f"{paths[0]} is named unlike the other scans, but comes first and would be taken for S0. "
+            "If it is S0, pass --s0 first. If not, name the scans without it."
+        )
 
 
 def _join(images: Sequence[Image], label: str) -> Image:

@@ -1,7 +1,8 @@
 """One subject's scans: where the unsaturated scan S0 is, and how volumes become normalised signals."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -57,10 +58,14 @@ class Scans:
 
 
 def open_scans(
-    sources: Sequence[Source], estimator: Estimator, s0: S0Place | Source | None, axis: ScanAxis | None
+    sources: Sequence[Source],
+    estimator: Estimator,
+    s0: S0Place | Source | None,
+    axis: ScanAxis | None,
+    others: Collection[Path] = (),
 ) -> Scans:
     """Read the scans. Unless `s0` says otherwise, a volume more than the schedule has is S0, and first."""
-    image = read_scans(sources, expected_volumes(estimator, s0), axis)
+    image = read_scans(sources, expected_volumes(estimator, s0), axis, others)
     unit_length = estimator.problem.normalisation == "unit_length"
     if not isinstance(s0, Source):
         place = s0 or ("first" if image.values.shape[3] > estimator.scans else "none")

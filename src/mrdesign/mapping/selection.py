@@ -17,6 +17,7 @@ BACKGROUND_SHARE = 0.15
 IMPOSSIBLE_RATIO = 1.25
 # A mask with more distinct values than this is an image, not a set of regions.
 MAX_REGIONS = 500
+_LARGEST_PROBABILITY = 1.5  # resampling by splines overshoots 1
 
 
 @dataclass
@@ -47,10 +48,13 @@ def read_mask(source: Source, scans: Scans) -> Mask:
     overlay = Overlay.of(image, scans.image)
     regions = np.nan_to_num(overlay.nearest(np.arange(np.prod(scans.grid))), posinf=0, neginf=0)
     labels = np.unique(regions[regions != 0])
-    if not labels.size:
-        raise InputError(f"The mask {image.label} is empty where the scans are. Is it this subject's mask?")
+    if not labels.size or 0 < labels[-1] < 0.5:
+        raise InputError(
+            f"The mask {image.label} is empty where the scans are, or nowhere above a half. "
+            "Is it this subject's mask?"
+        )
     if len(labels) > MAX_REGIONS or np.abs(labels - np.rint(labels)).max() > 1e-3:
-        inside = regions >= 0.5 if labels[-1] <= 1.001 else regions != 0
+        inside = regions >= 0.5 if labels[-1] < _LARGEST_PROBABILITY else regions != 0
         return Mask(inside.astype(np.float32), {}, overlay.method)
     named = image.sidecar.get("labels")
     named = named if isinstance(named, dict) else {}

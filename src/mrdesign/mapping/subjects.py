@@ -1,7 +1,7 @@
 """Turning the paths on a command line into subjects, each with its own files."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,18 +51,21 @@ class Subject:
         return {role: source for role, source in roles.items() if isinstance(source, Source)}
 
 
-def check_not_shared(s0: str | Path | None, known: Mapping[str, str | Path | float]) -> None:
+def check_not_shared(subjects: Iterable[Subject]) -> None:
     """One subject's S0 or field map would bias another's maps unseen, so a batch must name each its own."""
-    files = {f"--known {name}=": str(value) for name, value in known.items() if _number(value) is None}
-    if s0 is not None and _s0_place(s0) is None:
-        files["--s0 "] = str(s0)
-    for flag, pattern in files.items():
-        if "{dir}" not in pattern and "{name}" not in pattern:
-            raise InputError(
-                f"{flag}{pattern} would give every subject the same file. Name each subject's own, with "
-                "{dir} for the folder that holds its scans or {name} for their name: "
-                f"{flag}'{{dir}}/{Path(pattern).name}'."
-            )
+    seen = set()
+    for subject in subjects:
+        flags = {"--s0 ": subject.s0} | {f"--known {name}=": value for name, value in subject.known.items()}
+        for flag, source in flags.items():
+            if not isinstance(source, Source):
+                continue
+            if (key := (flag, source.path.resolve(), source.variable)) in seen:
+                raise InputError(
+                    f"{flag}{source} would give several subjects the same file. Name each one's own, with "
+                    "{dir} for the folder that holds its scans and {name} for their name, such as "
+                    f"{flag}'{{dir}}/{{name}}_{source.path.name}'. If they do share it, map them one by one."
+                )
+            seen.add(key)
 
 
 def _number(value: str | Path | float) -> float | None:
@@ -77,14 +80,15 @@ def _s0_place(s0: str | Path | None) -> S0Place | None:
     return _S0_PLACES.get(s0.lower()) if isinstance(s0, str) else None
 
 
-def group_scans(sources: Sequence[Source], scans: int) -> dict[str, tuple[Source, ...]]:
+def group_scans(sources: Sequence[Source], scans: int, has_scan_axis: bool) -> dict[str, tuple[Source, ...]]:
     """Each subject's scans, by the name of its output folder. `scans` is the schedule's length.
 
-    NIfTI files of a single volume each are the scans of one subject. Anything else is a subject each.
+    NIfTI files of a single volume each are the scans of one subject. Anything else is a subject each,
+    as are files of which the user has said which axis holds the scans.
     """
     if not sources:
         raise InputError("Name at least one file or folder of scans.")
-    if len(sources) > 1 and _one_file_per_scan(sources, scans):
+    if len(sources) > 1 and _one_file_per_scan(sources, scans, has_scan_axis):
         paths = [str(source.path) for source in sources]
         # A shell expands scan*.nii to scan1, scan10, scan2, which nobody means.
         if paths == sorted(paths) or paths == sorted(paths, key=_as_a_locale_sorts):
@@ -98,7 +102,7 @@ def _as_a_locale_sorts(path: str) -> str:
     return "".join(filter(str.isalnum, path.lower()))
 
 
-def _one_file_per_scan(sources: Sequence[Source], scans: int) -> bool:
+def _one_file_per_scan(sources: Sequence[Source], scans: int, has_scan_axis: bool) -> bool:
     shapes = []
     for source in sources:
         if source.ending not in NIFTI_ENDINGS:
@@ -111,7 +115,7 @@ def _one_file_per_scan(sources: Sequence[Source], scans: int) -> bool:
     if not shapes or any(max(shape[3:], default=1) > 1 for shape in shapes):
         return False
     # A file of one slice may hold its scans along the third axis.
-    return len(sources) in counts or not any(shape[2] in counts for shape in shapes)
+    return (len(sources) in counts and not has_scan_axis) or not any(shape[2] in counts for shape in shapes)
 
 
 def _folder_names(sources: Sequence[Source]) -> list[str]:

@@ -11,7 +11,7 @@ from mrdesign.formats.problem import MOSTLY_GUESSED
 from mrdesign.formats.units import label
 from mrdesign.mapping.estimator import Estimator
 from mrdesign.mapping.fit import MISFIT_LIMIT
-from mrdesign.mapping.maps import Maps, assumes_exact_b1
+from mrdesign.mapping.maps import Maps
 from mrdesign.report.maps import Panel, map_figure
 from mrdesign.report.page import Block, Caution, Heading, Picture, Table, Text, write_page
 
@@ -52,7 +52,7 @@ def _cautions(maps: Maps, estimator: Estimator) -> list[Block]:
             "along the edges of tissues it is a sign of motion."
         )
     ]
-    if assumes_exact_b1(estimator):
+    if estimator.problem.assumes_exact_b1:
         blocks.append(Caution("B1 was taken to be exact. Where it was not, the maps are biased unseen."))
     if estimator.scans <= len(estimator.names) + 1:
         blocks.append(Caution("With so few scans nearly any data fit, so a low misfit proves little."))

@@ -92,7 +92,7 @@ def _maps(problem: Problem) -> list[Block]:
             Text("Acquire these maps too, in the same position. Their time is not counted above."),
             Table(["map", "meaning", "lowest", "highest", "flag of mrdesign map"], rows),
         ]
-    if "b1_scale" in problem.named("fixed"):
+    if problem.assumes_exact_b1:
         blocks.append(
             Caution(
                 "This estimator assumes an exact B1, so it is biased on most measured data. "

@@ -67,12 +67,13 @@ def map(
     options = Options(_SCAN_AXES[scan_axis.lower()] if scan_axis else None, ideal_fields, allow_misfit)
     network = _open_estimator(estimator)
     paths = [images] if isinstance(images, str | Path) else images
-    groups = group_scans([Source.parse(path, variable) for path in paths], network.scans)
+    groups = group_scans(
+        [Source.parse(path, variable) for path in paths], network.scans, scan_axis is not None
+    )
     subjects = {name: Subject.of(scans, s0, mask, known or {}) for name, scans in groups.items()}
     # What would stop every subject stops the command.
     match_known(next(iter(subjects.values())).known, network.problem)
-    if len(subjects) > 1:
-        check_not_shared(s0, known or {})
+    check_not_shared(subjects.values())
     check_output(Path(out), "map", ())
 
     results, failures = [], {}
@@ -83,7 +84,8 @@ def map(
         except (InputError, OSError, MemoryError) as error:
             if len(subjects) == 1:
                 raise
-            failures[name] = str(error)
+            stale = f" {folder} still holds the maps of an earlier run." if has_result(folder, "map") else ""
+            failures[name] = f"{error}{stale}"
         else:
             on_mapped(results[-1])
     if failures:
