@@ -63,7 +63,7 @@ def run_missing_jobs(
 ) -> dict[str, ResultT]:
     """The result of each config, by its key in the cache. Only those that the cache lacks are run.
 
-    Each new result goes to `on_result` and then into the cache, so a stopped call loses no finished job.
+    Each new result goes to `on_result` and then into the cache, so none is kept without being logged.
     """
     missing = [key for key in configs if not (cache_root() / "study" / key).is_dir()]
     with progress_bar("Runs") as progress:

@@ -47,9 +47,10 @@ def _upgrade(database: Path, draft: Path) -> None:
     _copy(database, draft)
     command = [sys.executable, "-m", "mlflow", "db", "upgrade", database_uri(draft)]
     if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         raise InputError(
             f"{database} cannot be upgraded for MLflow {mlflow.__version__}, and is unchanged. If a later "
-            f"MLflow made it, install that one. The cause: {done.stderr.strip().splitlines()[-1]}"
+            f"MLflow made it, install that one. The cause: {cause}"
         )
     if _schema(draft) != _schema(database):
         kept = database.with_name(f"mlflow-before-{mlflow.__version__}.db")

@@ -55,19 +55,19 @@ def test_tr_stretches_to_save_a_pass_unless_it_is_bounded():
     assert fitted(timing.sequence, ANY_ROOM._replace(longest_tr_s=timing.sequence.tr_s), SCANNER) == timing
 
 
-@pytest.mark.parametrize(("asked", "fewest", "given"), [(1, 1, 1), (9, 1, 2), (9, 4, 4)])
-def test_measurements_and_then_tr_shrink_to_the_time_allowed(asked, fewest, given):
+@pytest.mark.parametrize(("asked", "named", "given"), [(1, [], 1), (9, [], 2), (4, ["measurements"], 4)])
+def test_measurements_and_then_tr_shrink_to_the_time_allowed(asked, named, given):
     seconds = 60 if asked == 1 else 180  # one measurement takes 80 s
-    room = ANY_ROOM._replace(longest_scan_s=seconds, fewest_measurements=fewest)
+    room = ANY_ROOM._replace(longest_scan_s=seconds, named=named)
     timing = fitted(planned("t2-turbo-spin-echo", measurements=asked).sequence, room, SCANNER)
     assert timing.sequence.measurements == given
     assert seconds - 0.01 < timing.acquisition_s <= seconds
 
 
-def test_a_train_loses_its_spare_echoes_unless_it_is_bounded():
+def test_a_train_loses_its_spare_echoes_unless_the_request_names_it():
     spare = planned("t2-turbo-spin-echo", echo_train=70).sequence  # four shots, as with 64
     assert fitted(spare, ANY_ROOM, SCANNER).sequence.echo_train == 64
-    assert fitted(spare, ANY_ROOM._replace(shortest_train=70), SCANNER).sequence.echo_train == 70
+    assert fitted(spare, ANY_ROOM._replace(named=["echo_train"]), SCANNER).sequence.echo_train == 70
 
 
 def test_a_trade_changes_a_count_and_makes_up_for_it_elsewhere():

@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from mrdesign.formats.sequence import Sequence
 
+SMALL_SIMULATION_MS, LARGE_SIMULATION_MS = 5.0, 15.0  # about 64² and 180²
 _EXACT_METRICS_MS = {"b1rms_ut": 0.09, "motion_sensitivity": 0.03}
 
 

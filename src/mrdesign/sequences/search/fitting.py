@@ -5,6 +5,7 @@ only just fits its time. Next to each such edge is a cliff, along which a search
 chance would make little headway.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,9 +23,7 @@ class Room(NamedTuple):
     shortest_tr_s: float
     longest_tr_s: float
     longest_scan_s: float
-    shortest_train: int = 1
-    smallest_factor: int = 1
-    fewest_measurements: int = 1
+    named: Collection[str] = ()  # by the goal or any clause; counts among them are left as they are
 
 
 def fitted(sequence: Sequence, room: Room, scanner: Scanner) -> Timing:
@@ -33,13 +32,13 @@ def fitted(sequence: Sequence, room: Room, scanner: Scanner) -> Timing:
     tr, passes = _save_a_pass(timing)
     sequence = timing.sequence
     allowed = room.longest_scan_s / timing.hardware.tick_s / passes
-    if tr * timing.repetitions > allowed and sequence.measurements > room.fewest_measurements:
+    if tr * timing.repetitions > allowed and sequence.measurements > 1 and "measurements" not in room.named:
         # As many measurements as come nearest to the time, and a TR that then fills it.
         others = timing.repetitions - sequence.measurements * timing.shots
         nearest, most = (
             (allowed / each - others) / timing.shots for each in (tr, timing.shortest_tr(passes))
         )
-        count = max(min(round(nearest), int(most)), room.fewest_measurements)
+        count = max(min(round(nearest), int(most)), 1)
         if count < sequence.measurements:
             timing = nearest_playable(replace(sequence, measurements=count), scanner)
             tr *= 2  # too long, and so cut to fit
@@ -57,8 +56,10 @@ def _trim_echoes(sequence: Sequence, room: Room) -> Sequence:
         return sequence
     rows = imaging_rows(sequence)
     shots = -(-rows // (train * factor))
-    factor = min(factor, max(-(-rows // (shots * train)), room.smallest_factor, 2))
-    train = min(train, max(-(-rows // (shots * factor)), room.shortest_train, 2))
+    if "epi_factor" not in room.named:
+        factor = min(factor, max(-(-rows // (shots * train)), 2))
+    if "echo_train" not in room.named:
+        train = min(train, max(-(-rows // (shots * factor)), 2))
     if (train, factor) == (sequence.echo_train, sequence.epi_factor):
         return sequence
     return replace(sequence, echo_train=train, epi_factor=factor)

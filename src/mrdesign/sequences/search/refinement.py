@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from mrdesign.formats.search import RefinementSettings
 from mrdesign.formats.sequence import Sequence
 from mrdesign.sequences.search.columns import Columns, simulate_columns
-from mrdesign.sequences.search.effort import simulation_ms
+from mrdesign.sequences.search.effort import LARGE_SIMULATION_MS, simulation_ms
 from mrdesign.sequences.search.features import LEARNED, from_outputs, to_outputs
 from mrdesign.sequences.search.genetic import mutation
 from mrdesign.sequences.search.space import Array, Indices, Space, to_genes, variables_of
@@ -27,7 +27,6 @@ _NEAR, _WIDE = 0.01, 0.05  # spreads, as shares of a gene's range
 _PATIENCE, _GAIN = 2, 0.004  # a population has settled after so many rounds that gain less
 _MARGIN = 0.005  # by which predictions must meet a clause, so that simulations do too
 _FIRST_STRICTNESS, _TIGHTENING, _LAST_STRICTNESS = 2.0, 1.12, 100.0
-_USUAL_SIMULATION_MS = 15.0
 _CROSSOVER, _MUTATION = 0.9, 0.3  # probabilities: of each gene, and of each trial
 _TRADING = 0.25  # the share of the trials that are trades
 _KERNEL_LENGTH, _ROUGHNESS = 6.0, 0.05  # the length is in spreads of the features
@@ -133,7 +132,10 @@ class Refinement:
 
     def _begin(self, genes: Array) -> None:
         self.genes = genes.clip(self.low, self.high)
-        self._promise, self._age, self._idle_rounds, self._is_polishing = UNPLAYABLE, 0, 0, False
+        self._promise: float = UNPLAYABLE
+        self._age = 0
+        self._idle_rounds: int = 0
+        self._is_polishing: bool = False
 
     def _strictness(self) -> float:
         """At first a near miss is as good as a hit, which lets a population cross between hollows.
@@ -160,7 +162,7 @@ class Refinement:
         timings = {timing.sequence: timing for timing in self.task.repair(self.space.values(self.genes))[0]}
         if new := [timing for sequence, timing in timings.items() if sequence not in self.candidates]:
             # Those that are slow to simulate get fewer turns, so that they take no longer.
-            share = min(_USUAL_SIMULATION_MS / simulation_ms(new[0].sequence), 1)
+            share = min(LARGE_SIMULATION_MS / simulation_ms(new[0].sequence), 1)
             self.simulate(new[: max(round(self.settings.simulations * share), 1)])
 
     def simulate(self, timings: list[Timing]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from mrdesign.core.progress import Progress, no_progress
 from mrdesign.formats.search import GeneticSettings, OptimiserSettings, RefinementSettings
 from mrdesign.sequences.search.columns import variables
-from mrdesign.sequences.search.effort import prediction_ms, simulation_ms
+from mrdesign.sequences.search.effort import SMALL_SIMULATION_MS, prediction_ms, simulation_ms
 from mrdesign.sequences.search.fitness import SurrogateFitness
 from mrdesign.sequences.search.genetic import Population, evolve
 from mrdesign.sequences.search.refinement import Candidate, Refinement
@@ -76,7 +76,8 @@ def _race(
 ) -> None:
     """Explore every kind at first and ever fewer as the effort is spent, and then polish the leader."""
     usual_round_ms = (
-        settings.population * (settings.generations + 1) * prediction_ms(()) + settings.simulations * 5
+        settings.population * (settings.generations + 1) * prediction_ms(())
+        + settings.simulations * SMALL_SIMULATION_MS
     )
     budget_ms = _KINDS_PER_ROUND * settings.rounds * usual_round_ms
     running, done = refinements, 0.0
@@ -87,9 +88,11 @@ def _race(
             each.evaluations * prediction_ms(task.names) + sum(map(simulation_ms, each.candidates))
             for each in refinements
         )
-        # A request that nothing has met gets more, since a wrong refusal is worse than a slow one.
-        is_met = any(each.best and each.best.obeys for each in refinements)
-        done = spent_ms / budget_ms / (1 if is_met else _EXTRA_IF_UNMET)
+        # A request that is all but met gets more, since a wrong refusal is worse than a slow one.
+        miss = min((best.score[VIOLATION] for each in refinements if (best := each.best)), default=UNPLAYABLE)
+        if spent_ms >= budget_ms and miss > _NEAR_MISS:
+            break
+        done = spent_ms / budget_ms / (_EXTRA_IF_UNMET if miss else 1)
         # Kinds that were dropped come back if the leaders' hopes fade.
         running = sorted(refinements, key=lambda each: each.hope)
         running = running[: max(round(len(running) * 0.5 ** (done / _HALF_LIFE)), 2)]

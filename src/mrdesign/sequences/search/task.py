@@ -108,8 +108,7 @@ class Task:
             ranges = [LIMITS.get(name, (0, math.inf)), *(each[name] for each in bounds if name in each)]
             return max(low for low, _ in ranges), min(high for _, high in ranges)
 
-        counts = (int(allowed(name)[0]) for name in ("echo_train", "epi_factor", "measurements"))
-        return Room(*allowed("tr_s"), allowed("acquisition_s")[1], *counts)
+        return Room(*allowed("tr_s"), allowed("acquisition_s")[1], self.names)
 
     @cached_property
     def names(self) -> set[str]:
