@@ -72,6 +72,12 @@ class Correction:
 class Refinement:
     """The search within one kind of sequence. It has many local optima, so it starts anew once it settles."""
 
+    # Of the present attempt:
+    _promise: float  # the best merit on the corrected surrogate
+    _age: int  # in rounds
+    _idle_rounds: int
+    _is_polishing: bool
+
     def __init__(
         self,
         task: Task,
@@ -132,10 +138,7 @@ class Refinement:
 
     def _begin(self, genes: Array) -> None:
         self.genes = genes.clip(self.low, self.high)
-        self._promise: float = UNPLAYABLE
-        self._age = 0
-        self._idle_rounds: int = 0
-        self._is_polishing: bool = False
+        self._promise, self._age, self._idle_rounds, self._is_polishing = UNPLAYABLE, 0, 0, False
 
     def _strictness(self) -> float:
         """At first a near miss is as good as a hit, which lets a population cross between hollows.
