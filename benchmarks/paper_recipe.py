@@ -15,9 +15,9 @@ from mrdesign.workflows.configure import configure
 
 PAPER_PERCENT = 9.93
 SHORT = {
-    "recipe.search.steps": 300,
-    "recipe.search.starts": 1,
-    "recipe.estimator.steps": 600,
+    "recipe.search.steps": 500,
+    "recipe.search.starts": 2,
+    "recipe.estimator.steps": 1000,
     "recipe.uncertainty.steps": 1,
 }
 
@@ -60,8 +60,8 @@ def main():
     paper_seconds = next((seconds for _, seconds, error in points if error <= PAPER_PERCENT), points[-1][1])
 
     measure(arguments.method, "fast", 0, SHORT)  # the first run also pays for torch's lazy imports
-    for label, changes in ("fast, short", SHORT), ("fast", {}):
-        runs = [measure(arguments.method, "fast", seed, changes) for seed in (300, 301, 302)]
+    for label, changes, seeds in ("fast, short", SHORT, range(310, 315)), ("fast", {}, range(300, 303)):
+        runs = [measure(arguments.method, "fast", seed, changes) for seed in seeds]
         errors = [result.metrics["nrmse_percent"]["mean"] for result, _ in runs]
         seconds = max(max(clock.values()) for _, clock in runs)
         ratio = f", {paper_seconds / seconds:.0f}x sooner" if max(errors) <= PAPER_PERCENT else ""
