@@ -20,7 +20,7 @@ import pandas as pd
 
 import mrdesign
 from mrdesign.core.cache import cache_root
-from mrdesign.learning.trainer import torch_threads
+from mrdesign.learning.threads import torch_threads
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.grid import as_controls
 from mrdesign.schedules.limit import LIBRARY_TISSUES, distance_from_limit

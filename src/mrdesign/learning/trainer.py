@@ -71,17 +71,6 @@ def check_device(device: str) -> None:
 
 
 @contextmanager
-def torch_threads(count: int | None) -> Iterator[None]:
-    """Compute on `count` threads. Small networks are fastest on one, and then the same on every machine."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@contextmanager
 def quiet(*libraries: str) -> Iterator[None]:
     """Let only the errors of these libraries' loggers through."""
     levels = {logger: logger.level for logger in map(logging.getLogger, libraries)}

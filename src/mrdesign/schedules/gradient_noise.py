@@ -5,7 +5,8 @@ from torch import Tensor
 
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.learning.network import seeded
-from mrdesign.learning.trainer import fit, torch_threads
+from mrdesign.learning.threads import torch_threads
+from mrdesign.learning.trainer import fit
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.adaptive import AdaptiveEstimator
 from mrdesign.schedules.grid import Grid

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mrdesign.formats.problem import Problem
 from mrdesign.formats.schedule import Schedule
 from mrdesign.learning.network import seeded
+from mrdesign.learning.threads import torch_threads
 from mrdesign.physics.model import SignalModel
 from mrdesign.schedules.grid import as_controls
 from mrdesign.schedules.scans import CHUNK_TISSUES, Scans
@@ -46,6 +47,7 @@ def tissue_values(problem: Problem) -> dict[str, dict[str, float]]:
 
 
 @torch.no_grad()
+@torch_threads(1)
 def synthesise(
     problem: Problem,
     model: SignalModel,

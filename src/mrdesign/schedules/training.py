@@ -16,7 +16,8 @@ from mrdesign.formats.schedule import Schedule
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.formats.training_result import TrainingResult
 from mrdesign.learning.network import seeded
-from mrdesign.learning.trainer import fit, torch_threads
+from mrdesign.learning.threads import torch_threads
+from mrdesign.learning.trainer import fit
 from mrdesign.physics.registry import build_model
 from mrdesign.schedules.adaptive import AdaptiveEstimator
 from mrdesign.schedules.budget import Limits, Penalty

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mrdesign.core.progress import Progress, no_progress
 from mrdesign.formats.search import GeneticSettings, OptimiserSettings, RefinementSettings
@@ -61,7 +62,9 @@ def solve(
         if task.protocol and space.holds(np.array(variables_of(task.protocol.sequence))):
             refinements[-1].start_from(task.protocol)
 
-    _race(task, refinements, settings.refinement, progress)
+    # These matrices are too small for threads, which would only wait for a busy core.
+    with threadpool_limits(1):
+        _race(task, refinements, settings.refinement, progress)
 
     everyone = [candidate for each in refinements for candidate in each.candidates.values()]
     by_family: dict[str, Candidate] = {}

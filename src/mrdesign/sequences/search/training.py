@@ -16,7 +16,8 @@ from mrdesign.core.progress import Progress, no_progress
 from mrdesign.formats.search import NetworkSettings
 from mrdesign.learning.export import export_onnx
 from mrdesign.learning.network import perceptron, seeded
-from mrdesign.learning.trainer import fit, torch_threads
+from mrdesign.learning.threads import torch_threads
+from mrdesign.learning.trainer import fit
 from mrdesign.sequences.search.density import Density
 from mrdesign.sequences.search.features import LEARNED, features, to_outputs
 from mrdesign.sequences.search.soap import Soap
