@@ -33,8 +33,8 @@ PEERS = [
     ["mapping_peers.py", "run"],
     ["saturation_models.py", "mt-exact", "mt-scanner", "cest"],
     ["simulator.py", "speed"],
-    ["search.py", "requests", "1"],
-    ["search.py", "peers", "1"],
+    ["search.py", "requests", "5"],
+    ["search.py", "peers", "5"],
     ["search.py", "summary"],
 ]
 SHORT_PLAN = "first_seed: {seed}\narms: {{short: {{methods: [loas], acquisitions: [4], seeds: 2}}}}"

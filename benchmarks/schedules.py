@@ -83,7 +83,7 @@ def cluster(arguments):
 
     def on_dask(workers, kill_after_s=None):
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        with LocalCluster(workers, **options) as dask, Client(dask) as client:
+        with LocalCluster(n_workers=workers, **options) as dask, Client(dask) as client:
             client.run(lambda: __import__("mrdesign.schedules.training") and None)
             pids = set(client.run(os.getpid).values())
             if kill_after_s:

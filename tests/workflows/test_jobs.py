@@ -26,7 +26,9 @@ def test_a_dask_cluster_finishes_the_jobs_though_a_worker_is_killed(tmp_path):
             os._exit(9)
         return number**2
 
-    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
         assert job_slots(cluster=cluster.scheduler_address) == 2
         results = dict(run_jobs(job, range(5), cluster=cluster.scheduler_address))
     assert results == {number: number**2 for number in range(5)}
