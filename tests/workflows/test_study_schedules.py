@@ -36,4 +36,4 @@ def test_a_stopped_study_does_only_what_is_missing(tmp_path, monkeypatch):
     assert seeds == [7, 8, 8]
     errors = pd.read_csv(out / "runs.csv").nrmse_percent_mean
     assert errors.nunique() == 2
-    assert f"{errors.mean():.2f} ± {errors.std():.2f}" in (out / "report.html").read_text()
+    assert f"{errors.mean():.2f}\u00a0±\u00a0{errors.std():.2f}" in (out / "report.html").read_text()

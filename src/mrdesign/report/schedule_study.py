@@ -13,7 +13,7 @@ from mrdesign.formats.experiments import Plan
 from mrdesign.formats.phantom_maps import PhantomMaps
 from mrdesign.formats.training import TrainingConfig
 from mrdesign.formats.training_result import TrainingResult
-from mrdesign.formats.units import label
+from mrdesign.formats.units import label, split_unit
 from mrdesign.report.maps import Panel, map_figure
 from mrdesign.report.page import Block, Heading, Picture, Table, Text, write_page
 
@@ -99,7 +99,7 @@ def _summary(table: pd.DataFrame) -> Table:
             *key,
             len(group),
             *(
-                f"{group[e].mean():.2f}" + (f" ± {group[e].std():.2f}" if len(group) > 1 else "")
+                f"{group[e].mean():.2f}" + (f"\u00a0±\u00a0{group[e].std():.2f}" if len(group) > 1 else "")
                 for e in errors
             ),
             f"{group.above_limit_percent.mean():.1f}" if group.above_limit_percent.notna().any() else None,
@@ -107,7 +107,7 @@ def _summary(table: pd.DataFrame) -> Table:
         ]
         for key, group in table.groupby(cell, dropna=False)
     ]
-    names = [name.removeprefix("nrmse_percent_") for name in errors]
+    names = [split_unit(name.removeprefix("nrmse_percent_"))[0] for name in errors]
     header = [
         *(name.replace("_", " ") for name in cell),
         "seeds",

@@ -38,7 +38,8 @@ def write_tuning_report(
     if importances:
         blocks.append(Picture(_bars(importances), "Each setting's share of what sets the best trials apart."))
     rows = [[row.number, row.state, scores.get(row.number), *map(row.settings.get, keys)] for row in trials]
-    blocks += [Heading("Trials"), Table(["trial", "state", measure, *keys], rows)]
+    names = [key.replace(".", " ").replace("_", " ") for key in keys]  # so that a long header can wrap
+    blocks += [Heading("Trials"), Table(["trial", "state", measure, *names], rows)]
     write_page(path, f"Tuning {method}", blocks)
 
 
