@@ -45,7 +45,7 @@ def cases():
     trainings = {"train": {"out": "run"}}
     trainings |= {f"train {method}": {"method": method} for method in ("loas", "crlb", "random", "linear")}
     trainings |= {"train fixed": {"schedule": "run/schedule.csv"}}
-    trainings |= {f"train, N = {count}": {"acquisitions": count} for count in (4, 30, 100)}
+    trainings |= {f"train, N = {count}": {"acquisitions": count} for count in (4, 20, 30, 100)}
     trainings |= {
         f"train {name}": {"problem": name, "out": name} for name in presets("problem") if name != "mt"
     }

@@ -31,6 +31,8 @@ from mrdesign.workflows.configure import configure
 
 FIRST_SEED = 200
 RF_LOAD_UT2 = 0.71
+# As docs/tuning.md starts its workers. By default Dask has glibc return each freed tensor to the system.
+WORKER_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": "500000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
 
 
 def limit(arguments):
@@ -98,6 +100,7 @@ def cluster(arguments):
         Path("plan.yaml").write_text(f"first_seed: {FIRST_SEED}\narms: {{timed: {{methods: [loas]}}}}")
         seconds, local = study()
         print(f"Local processes, with the first use of the atlas and the run store: {seconds:.0f} s")
+        os.environ.update(WORKER_ALLOCATOR)
         two = on_dask(2)
         on_dask(2, kill_after_s=two / 3)
         print(f"Two workers are {on_dask(1) / two:.2f}x as fast as one")
