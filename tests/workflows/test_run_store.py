@@ -40,6 +40,23 @@ def test_two_first_runs_share_a_store_that_notices_a_kill_and_follows_a_move(tmp
     assert not before.exists()
 
 
+def test_a_linked_store_of_another_name_follows_a_move(tmp_path, monkeypatch):
+    before, after = tmp_path / "before", tmp_path / "after"
+    for name in ("store", "files"):
+        (before / name).mkdir(parents=True)
+    (before / "mlruns").symlink_to("store")
+    (before / "files" / "note.txt").write_text("kept")
+    monkeypatch.chdir(before)
+    with tracked_run("test", "first", {}) as first:
+        first.log_files(Path("files"))
+
+    shutil.move(before, after)
+    monkeypatch.chdir(after)
+    client = open_store().client
+    (run,) = client.search_runs([first.experiment_id])
+    assert Path(client.download_artifacts(run.info.run_id, "note.txt", tmp_path)).read_text() == "kept"
+
+
 def test_a_damaged_store_is_named_and_left_as_it_is(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     database = tmp_path / "mlruns" / "mlflow.db"

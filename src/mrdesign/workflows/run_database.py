@@ -79,6 +79,8 @@ def _follow_move(database: Path) -> None:
             location.removesuffix(f"/artifacts/{name}")
             for name, location in experiments
             if location.endswith(f"/mlruns/artifacts/{name}")
+            # `mlruns` may be a link to a folder of any name.
+            or (location.endswith(f"/artifacts/{name}") and (database.parent / "artifacts" / name).is_dir())
         }
         for former in homes - {here}:
             for table, column in _LOCATIONS:
