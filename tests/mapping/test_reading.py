@@ -126,6 +126,16 @@ def test_s0_may_have_a_name_of_its_own(study, name, s0):
     study.assert_true_maps()
 
 
+@pytest.mark.parametrize("out", ["each", "each/maps"])
+def test_maps_in_the_folder_of_the_scans_are_not_taken_for_scans(study, out):
+    folder, out = one_file_each(study, study.scans())[0].parent, study.folder / out
+    assert [study.map(folder, out=out)[0].reused for _ in range(2)] == [False, True]
+    study.truth["t1w_s"] += 0.2
+    one_file_each(study, study.scans())
+    study.map(folder, out=out)
+    study.assert_true_maps(folder=out)
+
+
 def test_a_mask_of_probabilities_may_overshoot_one(study):
     mask = study.save("mask.nii", np.where(study.inside, 1.04, 0.02))
     study.map(study.save("scans.nii", study.scans()), mask=mask)

@@ -51,6 +51,11 @@ def has_result(out: Path, command: str) -> bool:
     return listed is not None and listed.keys() <= _own_files(out, command)
 
 
+def result_files(out: Path, command: str) -> set[Path]:
+    """The manifest of `out`, and each unchanged file that `command` wrote there."""
+    return {out / name for name in (MANIFEST, *_own_files(out, command))}
+
+
 @contextmanager
 def result_folder(out: Path, command: str) -> Iterator[Path]:
     """Yield an empty folder, whose files replace `command`'s earlier result in `out` on success."""

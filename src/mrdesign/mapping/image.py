@@ -12,6 +12,7 @@ from nibabel import Nifti1Header
 from numpy.typing import NDArray
 
 from mrdesign.core.errors import InputError
+from mrdesign.core.output import MANIFEST, result_files
 from mrdesign.core.text import expand_home, read_text
 
 NIFTI_ENDINGS = (".nii.gz", ".nii")
@@ -68,9 +69,10 @@ class Source:
             ) from None
 
     def files(self) -> list[Path]:
-        """Every file that reading this source may open."""
+        """Every file that reading this source may open. In a folder, our own maps are passed over."""
         found = sorted(self.path.rglob("*"), key=natural_order) if self.path.is_dir() else [self.path]
-        return [path for path in (*found, self.sidecar_path) if path.is_file()]
+        maps = {file for path in found if path.name == MANIFEST for file in result_files(path.parent, "map")}
+        return [path for path in (*found, self.sidecar_path) if path.is_file() and path not in maps]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from mrdesign.core.errors import InputError
+from mrdesign.core.output import result_files
 from mrdesign.mapping.arrays import read_array
 from mrdesign.mapping.dicom import read_series
 from mrdesign.mapping.image import (
@@ -102,7 +103,7 @@ def _read_volumes(source: Source) -> Image:
 
 
 def _read_folder(source: Source, expected: Expected, others: Collection[Path]) -> Image:
-    paths = sorted(source.path.iterdir(), key=natural_order)
+    paths = sorted(set(source.path.iterdir()) - result_files(source.path, "map"), key=natural_order)
     inside = [Source(path) for path in paths if path.resolve() not in others]
     files = [item for item in inside if item.ending in NIFTI_ENDINGS and not item.path.name.startswith(".")]
     images = [read_nifti(item) for item in files] if files else read_series(source)
